@@ -1,0 +1,105 @@
+"""Operations on decisions. Anyone proposes; only a human makes one binding."""
+
+from datetime import date
+from typing import Annotated, TypedDict, Unpack
+
+from django.utils import timezone
+from msgspec import Meta
+
+from decisions_app.models import Decision, DecisionStatus, DecisionView
+from throughline_site.core.arguments import Globs, Number, Prose, Text, Title, given, rule
+from throughline_site.core.callers import Caller, Role
+from throughline_site.core.operations import BOTH, HUMANS, operation
+from throughline_site.core.paging import Page, Paging, paginate
+from throughline_site.core.refusals import Invalid
+
+PROPOSED, RATIFIED = DecisionStatus.PROPOSED, DecisionStatus.RATIFIED
+_DAY_RULE = "must be a date written as YYYY-MM-DD"
+
+Day = Annotated[str, Meta(description="YYYY-MM-DD", pattern=rule(r"^([0-9]{4}-[0-9]{2}-[0-9]{2})?$", _DAY_RULE))]
+
+
+class Details(TypedDict, total=False):
+    alternatives: Text | None
+    consequences: Text | None
+    paths_glob: Globs | None
+    revisit_on: Day | None
+
+
+def _stored(details: Details) -> dict[str, object]:
+    values = given(**details)
+    if "revisit_on" in values:
+        try:
+            values["revisit_on"] = date.fromisoformat(values["revisit_on"]) if values["revisit_on"] else None
+        except ValueError as error:
+            raise Invalid(f"`revisit_on` {_DAY_RULE}: {error}.") from None
+    return values
+
+
+@operation(by=Role.AGENT, tool_for=BOTH, route="POST decisions", command="decision propose")
+def propose_decision(
+    caller: Caller, title: Title, context: Prose, decision: Prose, **details: Unpack[Details]
+) -> DecisionView:
+    """Propose a decision. It binds once a human ratifies it."""
+    return Decision.add(caller, title=title, context=context, decision=decision, **_stored(details)).view()
+
+
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="PATCH decisions/{id}", command="decision edit")
+def update_decision(
+    caller: Caller,
+    id: Number,
+    title: Title | None = None,
+    context: Prose | None = None,
+    decision: Prose | None = None,
+    expected_version: Number | None = None,
+    **details: Unpack[Details],
+) -> DecisionView:
+    """Edit a proposed decision. An absent field stays as it is; "" or [] clears it."""
+    record = Decision.find(caller, id)
+    record.expect_version(expected_version)
+    record.require([PROPOSED], "to be edited", "Propose a new decision that supersedes it.")
+    record.change(caller, **given(title=title, context=context, decision=decision), **_stored(details))
+    return record.view()
+
+
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST decisions/{id}/ratify", command="decision ratify")
+def ratify_decision(caller: Caller, id: Number, expected_version: Number | None = None) -> DecisionView:
+    """Make a proposed decision binding on every agent."""
+    decision = Decision.find(caller, id)
+    decision.expect_version(expected_version)
+    decision.move(caller, RATIFIED, allowed_from=[PROPOSED], ratified_at=timezone.now())
+    return decision.view()
+
+
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST decisions/{id}/reject", command="decision reject")
+def reject_decision(caller: Caller, id: Number, reason: Text = "") -> DecisionView:
+    """Turn down a proposed decision. It stays on record."""
+    decision = Decision.find(caller, id)
+    decision.move(caller, DecisionStatus.REJECTED, allowed_from=[PROPOSED], rejection=reason)
+    return decision.view()
+
+
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST decisions/{old_id}/supersede", command="decision supersede")
+def supersede_decision(caller: Caller, old_id: Number, new_id: Number) -> DecisionView:
+    """Replace a decision with another, which must be ratified."""
+    old, new = Decision.find(caller, old_id), Decision.find(caller, new_id)
+    if old_id == new_id:
+        raise Invalid("A decision cannot supersede itself; give the id of the one that replaces it.")
+    new.require([RATIFIED], "to supersede another")
+    old.move(caller, DecisionStatus.SUPERSEDED, allowed_from=[RATIFIED, PROPOSED], superseded_by=new_id)
+    return old.view()
+
+
+@operation(by=Role.AGENT, reads=True, route="GET decisions/{id}", command="decision show")
+def get_decision(caller: Caller, id: Number) -> DecisionView:
+    """Show one decision."""
+    return Decision.find(caller, id).view()
+
+
+@operation(by=Role.AGENT, reads=True, route="GET decisions", command="decision list")
+def list_decisions(
+    caller: Caller, status: DecisionStatus | None = None, **paging: Unpack[Paging]
+) -> Page[DecisionView]:
+    """List decisions, oldest first."""
+    rows = Decision.of(caller.project_id).filter(**given(status=status))
+    return paginate(rows, ("number",), Decision.view, {"id": "number", "status": "status", "title": "title"}, **paging)

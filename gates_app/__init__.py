@@ -1,0 +1,1 @@
+"""Whether work is really done: builds, gates and their evidence."""

@@ -1,0 +1,126 @@
+"""Operations that move a package from one status to another."""
+
+from collections.abc import Collection
+from typing import Any
+
+import msgspec
+from django.utils import timezone
+
+from packages_app import graph
+from packages_app.models import CLOSED, OPEN, Package, PackageView, Status
+from throughline_site.core.arguments import Name, Number, Prose, Text
+from throughline_site.core.callers import Caller, Role
+from throughline_site.core.operations import AGENTS, BOTH, HUMANS, operation
+from throughline_site.core.prepared import Prepared, Slot
+from throughline_site.core.refusals import Forbidden, Invalid, WrongState
+
+SHORTEST_CRITERIA = 31
+_UNCLAIMED: dict[str, Any] = {"holder": "", "claimed_at": None}
+
+_NEXT = Prepared(lambda: graph.ready_queue(Slot("project"))[:1])
+
+
+class Claim(msgspec.Struct):
+    package: PackageView | None
+
+
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/commit", command="package commit")
+def commit_package(caller: Caller, id: Name, expected_version: Number | None = None) -> PackageView:
+    """Make a draft ready for agents. It needs more than 30 characters of acceptance criteria."""
+    package = Package.find(caller, id)
+    package.expect_version(expected_version)
+    commit(caller, package)
+    return package.view()
+
+
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/redraft", command="package redraft")
+def redraft_package(caller: Caller, id: Name) -> PackageView:
+    """Return a ready package to draft, so that it can be edited."""
+    return _move(caller, Package.find(caller, id), Status.DRAFT, [Status.READY], "Returned to draft")
+
+
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/abandon", command="package abandon")
+def abandon_package(caller: Caller, id: Name, reason: Prose) -> PackageView:
+    """Close a package that will not be built."""
+    return _move(caller, Package.find(caller, id), Status.ABANDONED, OPEN, "Abandoned", reason)
+
+
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/reopen", command="package reopen")
+def reopen_package(caller: Caller, id: Name, reason: Text = "") -> PackageView:
+    """Reopen a closed package: a done one becomes ready, an abandoned one a draft."""
+    package = Package.find(caller, id)
+    package.require(CLOSED, "to be reopened")
+    to = Status.READY if package.status == Status.DONE else Status.DRAFT
+    return _move(caller, package, to, CLOSED, "Reopened", reason, verified=False, **_UNCLAIMED)
+
+
+@operation(by=Role.AGENT, tool_for=AGENTS, route="POST packages/{id}/status", command="package set-status")
+def set_package_status(caller: Caller, id: Name, new_status: Status) -> PackageView:
+    """Claim a ready package (in-progress), then close it (done or abandoned)."""
+    package = Package.find(caller, id)
+    if new_status == Status.IN_PROGRESS:
+        return _claim(caller, package)
+    if new_status not in CLOSED:
+        raise WrongState(
+            f"The {package} is {package.status}, and this call cannot make it {new_status}; "
+            "a human commits or redrafts a package, and release_package gives up a claim."
+        )
+    if new_status == Status.DONE and package.status == Status.IN_PROGRESS and package.waiting:
+        children = graph.name_awaited(graph.unmet_waits(package).filter(for_child=True))
+        if children:
+            raise WrongState(f"The {package} has open children: {children}. Finish or abandon them first.")
+    note = "Done, unverified" if new_status == Status.DONE else "Abandoned"
+    return _move(caller, package, new_status, [Status.IN_PROGRESS], note)
+
+
+@operation(by=Role.AGENT, tool_for=AGENTS, route="POST ready/claim", command="claim")
+def claim_next(caller: Caller) -> Claim:
+    """Claim the first ready package whose dependencies are done, if there is one."""
+    found = _NEXT.objects(project=caller.project_id)
+    return Claim(_claim(caller, found[0]) if found else None)
+
+
+@operation(by=Role.AGENT, tool_for=BOTH, route="POST packages/{id}/release", command="package release")
+def release_package(caller: Caller, id: Name, reason: Text = "") -> PackageView:
+    """Give up a claim: the package is ready again."""
+    package = Package.find(caller, id)
+    package.require([Status.IN_PROGRESS], "to be released")
+    if caller.role is Role.AGENT and package.holder != caller.identity:
+        raise Forbidden(f"The {package} is held by {package.holder}; ask a person to release it.")
+    return _move(caller, package, Status.READY, [Status.IN_PROGRESS], "Released", reason, **_UNCLAIMED)
+
+
+def commit(caller: Caller, package: Package) -> None:
+    package.require([Status.DRAFT], "to be committed")
+    if (length := len(package.acceptance_criteria.strip())) < SHORTEST_CRITERIA:
+        raise Invalid(
+            f"The {package} has {length} characters of acceptance criteria and needs more than "
+            f"{SHORTEST_CRITERIA - 1}; edit it to say how to tell that it is done."
+        )
+    _move(caller, package, Status.READY, [Status.DRAFT], "Committed")
+
+
+def _claim(caller: Caller, package: Package) -> PackageView:
+    if package.status == Status.IN_PROGRESS:
+        raise WrongState(f"The {package} is already in-progress, held by {package.holder}; claim_next finds another.")
+    if package.status == Status.READY and package.waiting:
+        awaited = graph.name_awaited(graph.unmet_waits(package))
+        raise WrongState(f"The {package} waits for {awaited}; claim_next finds one that does not wait.")
+    claim = {"holder": caller.identity, "claimed_at": timezone.now()}
+    return _move(caller, package, Status.IN_PROGRESS, [Status.READY], f"Claimed by {caller.identity}", "", **claim)
+
+
+def _move(
+    caller: Caller,
+    package: Package,
+    to: Status,
+    allowed_from: Collection[Status],
+    event: str,
+    reason: str = "",
+    **values: Any,
+) -> PackageView:
+    before = package.status
+    package.move(caller, to, allowed_from=allowed_from, closed_at=timezone.now() if to in CLOSED else None, **values)
+    package.log(caller, f"{event}: {reason}" if reason else event)
+    graph.status_changed(package, before)
+    return package.view()

@@ -1,0 +1,38 @@
+"""Operations for the notes that are kept while a package is worked on."""
+
+from typing import Literal, Unpack
+
+from packages_app.models import LogEntry, LogEntryView, Package, PackageView
+from throughline_site.core.arguments import Name, Number, Prose, Text
+from throughline_site.core.callers import Caller, Role
+from throughline_site.core.operations import AGENTS, BOTH, operation
+from throughline_site.core.paging import Page, Paging, paginate
+
+
+@operation(by=Role.AGENT, tool_for=BOTH, route="POST packages/{package_id}/log", command="log add")
+def append_log(caller: Caller, package_id: Name, entry: Prose) -> LogEntryView:
+    """Log progress on a package, so that the next session can carry on."""
+    return Package.find(caller, package_id).log(caller, entry).view(package_id)
+
+
+@operation(by=Role.AGENT, reads=True, route="GET packages/{package_id}/log", command="log show")
+def list_log(caller: Caller, package_id: Name, **paging: Unpack[Paging]) -> Page[LogEntryView]:
+    """List a package's log, oldest first."""
+    rows = LogEntry.objects.filter(package=Package.find(caller, package_id))
+    brief = {"timestamp": "timestamp", "actor": "actor", "entry": "entry"}
+    return paginate(rows, ("id",), lambda entry: entry.view(package_id), brief, **paging)
+
+
+@operation(by=Role.AGENT, tool_for=AGENTS, route="POST packages/{id}/note", command="package note")
+def update_package_field(
+    caller: Caller,
+    id: Name,
+    field: Literal["decisions_made", "verification"],
+    value: Text,
+    expected_version: Number | None = None,
+) -> PackageView:
+    """Replace a package's notes on what you decided or how you verified it."""
+    package = Package.find(caller, id)
+    package.expect_version(expected_version)
+    package.change(caller, **{field: value})
+    return package.view()

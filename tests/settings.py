@@ -1,0 +1,14 @@
+"""The product's settings, pointed at a throwaway home before they are read."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+_scratch = tempfile.mkdtemp(prefix="throughline-tests-")
+atexit.register(shutil.rmtree, _scratch, ignore_errors=True)
+for _name in [name for name in os.environ if name.startswith("THROUGHLINE_")]:
+    del os.environ[_name]
+os.environ["THROUGHLINE_HOME"] = _scratch
+
+from throughline_site.settings import *  # noqa: E402, F403

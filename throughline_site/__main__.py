@@ -1,0 +1,3 @@
+from throughline_site.doors.entry import main
+
+main()

@@ -1,0 +1,1 @@
+"""What every app builds on: projects, credentials, operations, the journal and jobs."""

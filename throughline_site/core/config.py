@@ -1,0 +1,131 @@
+"""Settings, read from the environment only. Hooks import this, so it stays light."""
+
+import os
+from pathlib import Path
+
+from throughline_site import __version__
+from throughline_site.core.refusals import Invalid
+
+VERSION = __version__
+MAX_REQUEST_BYTES = 16 * 1024 * 1024
+LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
+EVERY_INTERFACE = ("0.0.0.0", "::")
+LOG_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
+
+DEFAULTS = {
+    "THROUGHLINE_HOME": "",
+    "THROUGHLINE_HOST": "127.0.0.1",
+    "THROUGHLINE_PORT": "8765",
+    "THROUGHLINE_DB_PATH": "",
+    "THROUGHLINE_DOCS_DIR": ".docs",
+    "THROUGHLINE_DEBOUNCE_MS": "500",
+    "THROUGHLINE_LOG_LEVEL": "INFO",
+    "THROUGHLINE_ALLOWED_HOSTS": "",
+}
+
+
+def _text(name: str) -> str:
+    return os.environ.get(name, "").strip() or DEFAULTS[name]
+
+
+def _number(name: str, lowest: int, highest: int) -> int:
+    text = _text(name)
+    if not (text.isdecimal() and lowest <= int(text) <= highest):
+        raise Invalid(f"{name} is {text!r}; set it to a whole number from {lowest} to {highest}.")
+    return int(text)
+
+
+def home() -> Path:
+    if chosen := _text("THROUGHLINE_HOME"):
+        return Path(chosen).expanduser().resolve()
+    from platformdirs import user_data_path
+
+    return user_data_path("throughline", appauthor=False)
+
+
+def host() -> str:
+    return _text("THROUGHLINE_HOST").strip("[]")
+
+
+def port() -> int:
+    return _number("THROUGHLINE_PORT", 1, 65535)
+
+
+def database_path() -> Path:
+    chosen = _text("THROUGHLINE_DB_PATH")
+    return Path(chosen).expanduser().resolve() if chosen else home() / "throughline.sqlite3"
+
+
+def docs_dir() -> Path:
+    folder = Path(_text("THROUGHLINE_DOCS_DIR"))
+    if folder.anchor or not folder.parts or {"..", ".git"} & set(folder.parts):
+        raise Invalid(f"THROUGHLINE_DOCS_DIR is {str(folder)!r}; name a folder inside each project, such as .docs.")
+    return folder
+
+
+def debounce_seconds() -> float:
+    return _number("THROUGHLINE_DEBOUNCE_MS", 0, 60_000) / 1000
+
+
+def log_level() -> str:
+    level = _text("THROUGHLINE_LOG_LEVEL").upper()
+    if level not in LOG_LEVELS:
+        raise Invalid(f"THROUGHLINE_LOG_LEVEL is {level!r}; set it to one of {', '.join(LOG_LEVELS)}.")
+    return level
+
+
+def url_host(address: str) -> str:
+    return f"[{address}]" if ":" in address else address
+
+
+def allowed_hosts() -> list[str]:
+    from urllib.parse import urlsplit
+
+    named = _text("THROUGHLINE_ALLOWED_HOSTS").replace(",", " ").split()
+    # People paste `name:port` and whole addresses; only the name is compared.
+    names = [urlsplit(entry if "//" in entry else f"//{entry}").hostname or entry for entry in named]
+    own = [] if host() in EVERY_INTERFACE else [host()]
+    return [*LOOPBACK_NAMES, *map(url_host, own + names)]
+
+
+def check() -> None:
+    """Refuse a bad setting before any work starts."""
+    for read in (port, docs_dir, debounce_seconds, log_level):
+        read()
+    for name in ("THROUGHLINE_DATABASE_URL", "THROUGHLINE_REDIS_URL"):
+        if os.environ.get(name):
+            raise Invalid(f"{name} is set, but this version runs on SQLite alone; unset it.")
+
+
+def pinned_environment() -> dict[str, str]:
+    """What a process that a client starts needs in order to see the settings that this one does."""
+    chosen = {name: _text(name) for name, default in DEFAULTS.items() if _text(name) != default}
+    if "THROUGHLINE_DB_PATH" in chosen:
+        chosen["THROUGHLINE_DB_PATH"] = str(database_path())
+    return chosen | {"THROUGHLINE_HOME": str(home())}
+
+
+def private_folder(*parts: str) -> Path:
+    """A folder of the home, made on first use, that only its owner can enter."""
+    home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = home().joinpath(*parts)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def secret_key() -> str:
+    from throughline_site.core.files import write_atomically
+
+    path = private_folder() / "secret-key"
+    if not path.exists():
+        write_atomically(path, os.urandom(32).hex().encode(), private=True)
+    return path.read_text()
+
+
+def is_outdated(version: object) -> bool:
+    """Whether `version` is earlier than the installed one. What is not a version counts as earlier."""
+
+    def numbers(text: str) -> list[int]:
+        return [int(part) if part.isdecimal() else 0 for part in text.split(".")]
+
+    return numbers(str(version)) < numbers(VERSION)

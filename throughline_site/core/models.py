@@ -1,0 +1,104 @@
+from pathlib import Path
+
+from django.db import models
+from django.utils import timezone
+
+from throughline_site.core.arguments import MAX_NAME
+from throughline_site.core.callers import Role
+
+ROLE_CHOICES = [(role.value, role.value) for role in Role]
+
+
+class Project(models.Model):
+    name = models.CharField(max_length=MAX_NAME, unique=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Checkout(models.Model):
+    """A project's folder on this machine. All worktrees of a repository share one."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="checkouts")
+    identity = models.TextField(unique=True)
+    path = models.TextField()
+    wired = models.BooleanField(default=True, help_text="Off after `init --undo`, until the next `init`.")
+    rendered_through = models.BigIntegerField(default=0, help_text="The last journal entry that its files show.")
+    rendered_by = models.TextField(blank=True, help_text="The version and the folder of the last full render.")
+
+    def __str__(self) -> str:
+        return self.path
+
+    @classmethod
+    def in_use(cls) -> models.QuerySet["Checkout"]:
+        return cls.objects.filter(wired=True)
+
+    @property
+    def root(self) -> Path:
+        return Path(self.path)
+
+    @property
+    def identity_path(self) -> Path:
+        return Path(self.identity)
+
+
+class Token(models.Model):
+    project = models.ForeignKey(Project, models.PROTECT)
+    role = models.CharField(max_length=10, choices=ROLE_CHOICES)
+    name = models.CharField(max_length=MAX_NAME)
+    digest = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    revoked_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class LoginLink(models.Model):
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Login link until {self.expires_at:%H:%M}"
+
+
+class JournalEntry(models.Model):
+    """One change: who made it, through which door, and the values that it replaced."""
+
+    project = models.ForeignKey(Project, models.PROTECT)
+    at = models.DateTimeField(default=timezone.now)
+    kind = models.CharField(max_length=20)
+    subject = models.CharField(max_length=MAX_NAME)
+    version = models.PositiveIntegerField(null=True)
+    operation = models.CharField(max_length=60)
+    role = models.CharField(max_length=10, choices=ROLE_CHOICES)
+    caller = models.TextField()
+    door = models.CharField(max_length=20)
+    session = models.CharField(max_length=MAX_NAME, blank=True)
+    replaced = models.JSONField(default=dict)
+
+    class Meta:
+        verbose_name_plural = "journal"
+        indexes = [models.Index(fields=["project", "kind", "subject"], name="journal_by_subject")]
+
+    def __str__(self) -> str:
+        return f"{self.operation} of {self.kind} {self.subject}"
+
+
+class Job(models.Model):
+    """Work that is still to be done. The row goes once it succeeds."""
+
+    task = models.CharField(max_length=200)
+    subject = models.BigIntegerField()
+    requests = models.PositiveIntegerField(default=1)
+    due_at = models.DateTimeField(default=timezone.now)
+    running = models.BooleanField(default=False)
+    failures = models.PositiveIntegerField(default=0)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["task", "subject"], name="one_job_per_subject")]
+
+    def __str__(self) -> str:
+        return f"{self.task.rpartition('.')[2]} {self.subject}"

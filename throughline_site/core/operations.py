@@ -1,0 +1,107 @@
+"""The registry. A use case is declared once, and every door is derived from the declaration."""
+
+import inspect
+from collections.abc import Callable, Set
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+import msgspec
+from django.db import transaction
+from django.utils.module_loading import autodiscover_modules
+
+from throughline_site.core.arguments import explain
+from throughline_site.core.callers import Caller, Role
+from throughline_site.core.refusals import Invalid
+from throughline_site.core.schemas import schema_of
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+AGENTS = frozenset({Role.AGENT})
+HUMANS = frozenset({Role.HUMAN})
+BOTH = AGENTS | HUMANS
+
+_registry: dict[str, "Operation[..., Any]"] = {}
+
+
+@dataclass(eq=False)
+class Operation(Generic[P, R]):
+    function: Callable[Concatenate[Caller, P], R]
+    by: Role
+    reads: bool
+    tool_for: Set[Role]
+    route: str
+    command: str
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @property
+    def doc(self) -> str:
+        return " ".join((self.function.__doc__ or "").split())
+
+    @property
+    def returns(self) -> Any:
+        return inspect.signature(self.function).return_annotation
+
+    @cached_property
+    def arguments(self) -> type[msgspec.Struct]:
+        _caller, *parameters = inspect.signature(self.function).parameters.values()
+        fields: list[Any] = []
+        for one in parameters:
+            if one.kind is one.VAR_KEYWORD:  # **fields: Unpack[a TypedDict of optional arguments]
+                shared = one.annotation.__args__[0].__annotations__
+                fields += [(name, annotation, None) for name, annotation in shared.items()]
+            else:
+                fields.append((one.name, one.annotation, msgspec.NODEFAULT if one.default is one.empty else one.default))
+        return msgspec.defstruct(self.name, fields, kw_only=True, forbid_unknown_fields=True)
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        return schema_of(self.arguments)
+
+    def __call__(self, caller: Caller, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.run(caller, dict(zip(self.arguments.__struct_fields__, args, strict=False), **kwargs))
+
+    def run(self, caller: Caller, arguments: object, *, from_text: bool = False) -> R:
+        """Check the role and the arguments, then do the work in one transaction.
+
+        `from_text` is for doors where every value arrives as text, such as a query string.
+        """
+        caller.require(self.by, self.name)
+        try:
+            checked = msgspec.structs.asdict(msgspec.convert(arguments, self.arguments, strict=not from_text))
+        except msgspec.ValidationError as error:
+            raise Invalid(explain(error, self.schema)) from None
+        except UnicodeError:
+            raise Invalid("An argument is not valid Unicode; send it as UTF-8.") from None
+        function: Callable[..., R] = self.function
+        if self.reads:
+            return function(caller, **checked)
+        with transaction.atomic():
+            return function(caller._replace(operation=self.name), **checked)
+
+
+def operation(
+    *, by: Role, reads: bool = False, tool_for: Set[Role] = frozenset(), route: str = "", command: str = ""
+) -> Callable[[Callable[Concatenate[Caller, P], R]], Operation[P, R]]:
+    """Declare a use case. Its signature is its schema, and its docstring its help text.
+
+    `by` is the lowest role that may call it, and `tool_for` the roles that get it as an MCP tool.
+    `route` is its method and path under /api/, and `command` its words after `throughline`.
+    """
+
+    def declare(function: Callable[Concatenate[Caller, P], R]) -> Operation[P, R]:
+        declared = Operation(function, by, reads, tool_for, route, command)
+        _registry[declared.name] = declared
+        return declared
+
+    return declare
+
+
+@cache
+def all_operations() -> dict[str, Operation[..., Any]]:
+    autodiscover_modules("services")
+    return dict(sorted(_registry.items()))

@@ -1,0 +1,88 @@
+"""The server of this home as other processes see it. Hooks import this, so it stays light."""
+
+import json
+import os
+import socket
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from throughline_site.core import config
+from throughline_site.core.files import read_json_object, write_private_json
+
+
+class RunningServer(NamedTuple):
+    pid: int
+    host: str
+    port: int
+    version: str
+    on_demand: bool  # started by a relay, so a person's `serve` may take over
+    options: list[str]
+    folder: str
+    environment: dict[str, str]
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host), self.port
+
+    @property
+    def url(self) -> str:
+        return url_of(*self.address)
+
+    def announce(self) -> None:
+        write_private_json(record_path(), self._asdict())
+
+    def request(self, method: str, path: str, headers: dict[str, str], body: bytes, timeout: float) -> tuple[int, Any]:
+        """One JSON exchange. ConnectionRefusedError means that nothing was sent.
+
+        On a bare socket because importing http.client takes longer than the rest of a hook.
+        """
+        fields = {"Host": self.url.removeprefix("http://"), "Content-Length": str(len(body)), **headers}
+        head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+        with socket.create_connection(self.address, timeout) as connection:
+            connection.sendall(f"{method} {path} HTTP/1.0\r\n{head}\r\n".encode() + body)
+            answer = connection.makefile("rb").read()
+        status_line, _, rest = answer.partition(b"\r\n")
+        try:
+            return int(status_line[9:12]), json.loads(rest.partition(b"\r\n\r\n")[2] or b"null")
+        except ValueError:
+            raise ConnectionResetError("the server's answer was cut short") from None
+
+    def call_mcp(self, token: str, message: bytes, timeout: float, session: str = "") -> tuple[int, Any]:
+        headers = {
+            "Authorization": f"Bearer {token}",
+            "Content-Type": "application/json",
+            "Accept": "application/json, text/event-stream",
+        }
+        if session.isascii() and session.isprintable():
+            headers["X-Throughline-Session"] = session
+        return self.request("POST", "/mcp/", headers, message, timeout)
+
+    def is_healthy(self) -> bool:
+        try:
+            return self.request("GET", "/health", {}, b"", timeout=2) == (200, {"status": "ok"})
+        except OSError:
+            return False
+
+
+def url_of(host: str, port: int) -> str:
+    return f"http://{config.url_host(host)}:{port}"
+
+
+def record_path() -> Path:
+    return config.home() / "server.json"
+
+
+def log_path() -> Path:
+    return config.private_folder("logs") / "server.log"
+
+
+def announced_server() -> RunningServer | None:
+    """Tokens go only to the address that a live process of this home announced, never to whoever has the port."""
+    record = read_json_object(record_path())
+    try:
+        server = RunningServer(**{name: record[name] for name in RunningServer._fields})
+        if os.name == "posix":  # elsewhere, signal 0 is not a question
+            os.kill(server.pid, 0)
+    except (KeyError, OSError):
+        return None
+    return server

@@ -1,0 +1,1 @@
+"""The ways in. A door parses, calls an operation and presents the result; it holds no rule."""

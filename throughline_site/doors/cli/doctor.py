@@ -1,0 +1,162 @@
+"""Tries each link in the way that its client would use it."""
+
+import json
+import shutil
+import subprocess
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from django.db import DatabaseError, connection
+
+from throughline_site.core import config, jobs, projects
+from throughline_site.core.files import read_json_object
+from throughline_site.core.models import Checkout
+from throughline_site.core.refusals import Refusal
+from throughline_site.core.running import log_path
+from throughline_site.doors.cli.setup import setup_of
+from throughline_site.doors.server import control
+from throughline_site.doors.server.database import open_database
+from throughline_site.workspace.render import render_checkout
+from throughline_site.workspace.scheduler import render_now
+from throughline_site.workspace.wiring import clients
+
+PROBE_SECONDS = 30
+RUN_INIT = "run `throughline init`"
+
+
+class Finding(NamedTuple):
+    link: str
+    status: Literal["ok", "note", "fail"]
+    detail: str
+    mend: str = ""
+
+
+def examine(folder: Path) -> Iterator[Finding]:
+    yield (database := _database())
+    if database.status == "fail":
+        return
+    yield from _generated_files()
+    try:
+        checkout = projects.checkout_holding(folder)
+    except Refusal:
+        yield Finding("project", "fail", f"{folder} is not in a project", f"{RUN_INIT} in the repository")
+        return
+    yield from _wiring(folder)
+    yield _hook(checkout)
+    yield from _server_and_relay(checkout)
+    yield _claude_trust(checkout)
+    yield _codex_trust(checkout)
+
+
+def _database() -> Finding:
+    path = config.database_path()
+    try:
+        open_database()
+        with connection.cursor() as cursor:
+            verdict = cursor.execute("PRAGMA quick_check").fetchone()[0]
+    except (DatabaseError, OSError, Refusal) as error:
+        verdict = str(error)
+    if verdict == "ok":
+        return Finding("database", "ok", str(path))
+    return Finding("database", "fail", f"{path}: {verdict}", "check its permissions and free space, or restore a copy")
+
+
+def _generated_files() -> Iterator[Finding]:
+    render_now(Checkout.in_use())
+    for checkout in Checkout.in_use().select_related("project"):
+        link = f"generated files of {checkout.project}"
+        if failed := jobs.jobs_of(render_checkout, checkout.pk).exclude(error="").first():
+            moved = f"bring it back, or run `throughline init --project {checkout.project}` where it is now"
+            writable = f"make {config.docs_dir()} a folder that you can write to; it then heals by itself"
+            yield Finding(link, "fail", failed.error, writable if checkout.root.is_dir() else moved)
+        else:
+            yield Finding(link, "ok", str(checkout.root / config.docs_dir()))
+
+
+def _wiring(folder: Path) -> Iterator[Finding]:
+    for change in setup_of(folder).changes():
+        link, path = change.file.purpose, change.file.path
+        if change.problem:
+            yield Finding(link, "fail", f"{path}: {change.problem}", f"correct that, then {RUN_INIT}")
+        elif change.is_needed:
+            yield Finding(link, "fail", f"missing or out of date in {path}", RUN_INIT)
+        else:
+            yield Finding(link, "ok", str(path))
+
+
+def _hook(checkout: Checkout) -> Finding:
+    event = json.dumps({"cwd": checkout.path})
+    done = subprocess.run(clients.hook_command("session-start"), shell=True, input=event, capture_output=True, text=True)
+    if "additionalContext" in done.stdout:
+        return Finding("hook", "ok", "it prints the active context")
+    return Finding("hook", "fail", done.stderr.strip() or "it prints nothing", RUN_INIT)
+
+
+def _server_and_relay(checkout: Checkout) -> Iterator[Finding]:
+    server = control.current_server()
+    if server is None:
+        yield Finding("server", "note", "not running; the relay starts it when a client needs it")
+    elif server.is_healthy():
+        yield Finding("server", "ok", f"{server.url}, version {server.version}")
+    else:
+        yield Finding("server", "fail", f"process {server.pid} does not answer", "run `throughline restart`")
+        return
+    relay = clients.relay_definition()
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "get_context"}}
+    result = _ask([relay["command"], *relay["args"]], checkout.root, [call]) or {}
+    if result.get("structuredContent"):
+        yield Finding("relay", "ok", "a tool call reaches the server")
+    else:
+        detail = result["content"][0]["text"] if result else "it gave no answer"
+        yield Finding("relay", "fail", detail, f"do as that says; the server's log is {log_path()}")
+    with control.exclusive_start():
+        if server is None and (started := control.current_server()) and started.on_demand:
+            control.stop(started)
+
+
+def _claude_trust(checkout: Checkout) -> Finding:
+    known = read_json_object(clients.claude_state_path()).get("projects")
+    for folder in (checkout.root, *checkout.root.parents):
+        match known.get(folder.as_posix()) if isinstance(known, dict) else None:
+            case {"hasTrustDialogAccepted": True}:
+                return Finding("Claude Code", "ok", "it trusts this folder")
+    return Finding("Claude Code", "note", "it has not been told to trust this folder", "start `claude` here and accept")
+
+
+def _codex_trust(checkout: Checkout) -> Finding:
+    if not (codex := shutil.which("codex")):
+        return Finding("Codex", "note", "not on PATH, so its trust in the hooks is unknown")
+    hello = {"clientInfo": {"name": "throughline", "version": config.VERSION}}
+    messages: list[dict[str, Any]] = [
+        {"id": 0, "method": "initialize", "params": hello},
+        {"method": "initialized"},
+        {"id": 1, "method": "hooks/list", "params": {"cwds": [checkout.path]}},
+    ]
+    if not (result := _ask([codex, "app-server"], checkout.root, messages)):
+        return Finding("Codex", "note", "it did not list its hooks", "upgrade Codex")
+    hooks = [hook for folder in result["data"] for hook in folder["hooks"] if "THROUGHLINE_HOME" in str(hook)]
+    if hooks and all(hook["trustStatus"] == "trusted" for hook in hooks):
+        return Finding("Codex", "ok", "it trusts the hooks")
+    return Finding("Codex", "note", "it skips the hooks until you trust them", "start `codex` here and accept them")
+
+
+def _ask(command: list[str], folder: Path, messages: list[dict[str, Any]]) -> Any:
+    """Send JSON-RPC lines to a program, and give the result of the last."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True) as program:
+        assert program.stdin
+        assert program.stdout
+        watchdog = threading.Timer(PROBE_SECONDS, program.terminate)
+        watchdog.start()
+        try:
+            program.stdin.write("".join(json.dumps(message) + "\n" for message in messages))
+            program.stdin.flush()
+            answers = map(json.loads, program.stdout)
+            return next((one.get("result") for one in answers if one.get("id") == messages[-1]["id"]), None)
+        except (OSError, ValueError):
+            return None
+        finally:
+            watchdog.cancel()
+            program.terminate()

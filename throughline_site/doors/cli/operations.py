@@ -1,0 +1,106 @@
+"""A command for each operation that declares one: required arguments in order, the rest as options."""
+
+import getpass
+import json
+import os
+import sys
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from throughline_site.core import projects
+from throughline_site.core.callers import Caller, Role
+from throughline_site.core.models import Checkout
+from throughline_site.core.operations import Operation
+from throughline_site.core.refusals import Invalid
+from throughline_site.core.running import announced_server
+from throughline_site.doors.cli import output
+from throughline_site.doors.server.database import open_database
+
+_SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
+_FREE_WORDS = (["query"], ["title"])  # as a command's only argument, these need no quotes
+_LONG_TEXT = 1000
+
+
+def command_of(operation: Operation[..., Any]) -> click.Command:
+    fields, required = operation.schema["properties"], operation.schema.get("required", [])
+
+    def call(as_json: bool, **typed: Any) -> None:
+        arguments = {name: _value(name, value, fields[name]) for name, value in typed.items() if value not in (None, ())}
+        open_database()
+        project_id = projects.checkout_holding(Path.cwd()).project_id
+        result = operation.run(_caller(operation, project_id), arguments)
+        output.show(result, as_json=as_json, in_full=operation.reads)
+        if not operation.reads and announced_server() is None:
+            from throughline_site.workspace.scheduler import render_now
+
+            render_now(Checkout.in_use().filter(project_id=project_id))
+
+    parameters = [
+        _argument(name, field, free=required in _FREE_WORDS) if name in required else _option(name, field)
+        for name, field in fields.items()
+    ]
+    takes_text = any(field.get("maxLength", 0) > _LONG_TEXT for field in fields.values()) and not operation.reads
+    return click.Command(
+        operation.command.rpartition(" ")[2],
+        callback=call,
+        params=[*parameters, output.json_option()],
+        help=operation.doc,
+        epilog="Give - in place of a long text to read it from standard input." if takes_text else None,
+        # Anything can be searched for, even what looks like an option.
+        context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]} if "query" in fields else None,
+    )
+
+
+def _caller(operation: Operation[..., Any], project_id: int) -> Caller:
+    """Whoever can run a command is the owner. But clients let agents run the agent role's commands
+    unasked, so inside an agent's session those get that role and no more.
+    """
+    session = next(filter(None, map(os.environ.get, _SESSION_VARIABLES)), "")
+    if session and operation.by is Role.AGENT:
+        return Caller(project_id, Role.AGENT, "agent", "command", session)
+    try:
+        name = getpass.getuser()
+    except (KeyError, OSError):  # a container's user often has no name
+        name = "owner"
+    return Caller(project_id, Role.OWNER, name, "command", session)
+
+
+def _argument(name: str, field: dict[str, Any], *, free: bool) -> click.Argument:
+    if field.get("items", {}).get("type") == "object":
+        return click.Argument([name], type=click.File("rb"), metavar="FILE.json")
+    many = free or field["type"] == "array"
+    return click.Argument([name], nargs=-1 if many else 1, required=True, **_kind(field))
+
+
+def _option(name: str, field: dict[str, Any]) -> click.Option:
+    flag, hint = f"--{name.replace('_', '-')}", field.get("description")
+    if field["type"] == "boolean":
+        return click.Option([flag], is_flag=True, default=None, help=hint)
+    if field["type"] == "array":
+        return click.Option([flag], multiple=True, help='Repeat it for several; "" for none.')
+    return click.Option([flag], help=hint, **_kind(field))
+
+
+def _kind(field: dict[str, Any]) -> dict[str, Any]:
+    return {"type": click.Choice(field["enum"]) if "enum" in field else int if field["type"] == "integer" else str}
+
+
+def _value(name: str, typed: Any, field: dict[str, Any]) -> Any:
+    if field["type"] == "array":
+        return [item for item in typed if item] if isinstance(typed, tuple) else _listed_in(typed, name)
+    if isinstance(typed, tuple):
+        return " ".join(typed)
+    if typed == "-" and field.get("maxLength", 0) > _LONG_TEXT:
+        return sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+    return typed
+
+
+def _listed_in(file: IO[bytes], name: str) -> Any:
+    """A JSON list, bare or as the operation's argument would be sent."""
+    try:
+        content = json.load(file)
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"{file.name} is not JSON ({error}); it must hold a list of {name}.") from None
+    return content[name] if isinstance(content, dict) and list(content) == [name] else content

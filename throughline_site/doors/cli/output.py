@@ -1,0 +1,88 @@
+"""Prints results for a person, or as JSON. Stored text never reaches a terminal with its control characters."""
+
+import json
+import textwrap
+from typing import Any
+
+import click
+import msgspec
+
+from throughline_site.core.markdown import clip, printable
+
+_COLUMNS = ("id", "name", "kind", "role", "status", "priority", "revoked_at", "title", "snippet")
+
+
+def json_option() -> click.Option:
+    return click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON document.")
+
+
+def with_json_option(command: click.Command) -> click.Command:
+    command.params.append(json_option())
+    return command
+
+
+def say(text: str = "") -> None:
+    click.echo(printable(text))
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
+
+
+def report(value: object, text: str, *, as_json: bool) -> None:
+    print_json(value) if as_json else say(text)
+
+
+def show(result: object, *, as_json: bool, in_full: bool) -> None:
+    report(result, "" if as_json else _as_text(msgspec.to_builtins(result), in_full), as_json=as_json)
+
+
+def _as_text(result: dict[str, Any], in_full: bool) -> str:
+    match result:
+        case {"markdown": text} | {"token": text}:
+            return str(text)
+        case {"package": None}:
+            return "No package is ready to claim."
+        case {"package": package}:
+            return _fields(package)
+        case {"results": []}:
+            return "Nothing found."
+        case {"results": [first, *_] as rows}:
+            text = "\n".join(map(_event, rows)) if {"entry", "replaced"} & first.keys() else _table(rows)
+            return text + (f"\nMore with: --cursor {result['next']}" if result.get("next") else "")
+    return _fields(result) if in_full else _event(result) if "entry" in result else _table([result], heading=False)
+
+
+def _cell(record: dict[str, Any], name: str) -> str:
+    value = record[name]
+    if name == "status" and value == "done" and record.get("verified") is False:
+        return "done (unverified)"
+    if name.endswith("_at") or name in ("at", "timestamp"):
+        return f"{value[:16].replace('T', ' ')} UTC" if value else ""
+    return ", ".join(value) if isinstance(value, list) else "yes" if value is True else str(value)
+
+
+def _table(rows: list[dict[str, Any]], *, heading: bool = True) -> str:
+    names = [name for name in _COLUMNS if name in rows[0] and (heading or name != "priority")]
+    cells = [[clip(" ".join(_cell(row, name).split()), 120) for name in names] for row in rows]
+    lines = [[name.upper() for name in names]] * heading + cells
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def _fields(record: dict[str, Any]) -> str:
+    shown = [name for name, value in record.items() if value not in (None, "", []) and value is not False]
+    return "\n".join(_labelled(name, _cell(record, name)) for name in shown)
+
+
+def _labelled(label: str, text: str) -> str:
+    text = printable(text)
+    return f"{label}:\n{textwrap.indent(text, '    ')}" if "\n" in text else f"{label}: {text}"
+
+
+def _event(row: dict[str, Any]) -> str:
+    if "entry" in row:
+        return _labelled(f"{_cell(row, 'timestamp')}  {row['actor']}", row["entry"])
+    head = f"{_cell(row, 'at')}  version {row['version']}  {row['operation']} by {row['caller']} ({row['door']})"
+    before = [_labelled(f"{name} was", _cell(row["replaced"], name) or "empty") for name in row["replaced"]]
+    return "\n".join([head, *(textwrap.indent(text, "    ") for text in before)])

@@ -1,0 +1,86 @@
+"""`throughline`: gathers the commands, and turns refusals into exit statuses."""
+
+import sys
+from collections.abc import Iterator
+from functools import cache
+
+import click
+
+from throughline_site.core import config
+from throughline_site.core.markdown import printable
+from throughline_site.core.refusals import Refusal
+
+SECTIONS = {
+    "Set up": ("init", "doctor", "token", "tokens", "render"),
+    "Run the server": ("serve", "login", "stop", "restart"),
+    "Plan and work": ("add", "plan", "commit", "ready", "claim", "package", "log", "decision", "discovery", "section"),
+    "Look things up": ("context", "state", "search", "history"),
+    "For clients to start": ("mcp", "hook"),
+}
+GROUPS = {
+    "package": "Create, edit, move and list packages of work.",
+    "log": "Read a package's log, or add to it.",
+    "decision": "Propose, ratify, supersede and list decisions.",
+    "discovery": "Record, close and list discoveries.",
+    "section": "Read and write free sections, such as current_focus.",
+    "tokens": "List and revoke tokens.",
+}
+
+
+class Root(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name, self.commands[name].get_short_help_str(90)) for name in names])
+
+
+@cache
+def root() -> Root:
+    import django
+
+    config.check()
+    django.setup()
+    from throughline_site.core.operations import all_operations
+    from throughline_site.doors.cli import serving, setup
+    from throughline_site.doors.cli.operations import command_of
+
+    top = Root(
+        "throughline",
+        [*setup.COMMANDS, *serving.COMMANDS, *(click.Group(name, help=text) for name, text in GROUPS.items())],
+        help="One shared state for you and your coding agents. Start with `throughline init` in a repository.",
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    click.version_option(config.VERSION, message="throughline %(version)s")(top)
+    for operation in all_operations().values():
+        if operation.command:
+            group = top.commands.get(operation.command.rpartition(" ")[0], top)
+            assert isinstance(group, click.Group)
+            group.add_command(command_of(operation))
+    return top
+
+
+def command_names(group: click.Group, prefix: str = "") -> Iterator[str]:
+    for name, command in sorted(group.commands.items()):
+        if isinstance(command, click.Group):
+            yield from command_names(command, f"{prefix}{name} ")
+        else:
+            yield prefix + name
+
+
+def is_ours(name: str) -> bool:
+    return any(name in names for names in SECTIONS.values())
+
+
+def run(arguments: list[str]) -> None:
+    from django.db import DatabaseError
+
+    try:
+        root().main(arguments, prog_name="throughline")
+    except Refusal as refusal:
+        problem = refusal.coded
+    except DatabaseError as error:
+        problem = f"The database {config.database_path()} could not be used ({error}); nothing was changed."
+    except OSError as error:
+        problem = f"{error.filename or 'A file'} could not be used: {error.strerror or error}."
+    click.echo(printable(problem), err=True)
+    sys.exit(2)

@@ -1,0 +1,99 @@
+"""Commands that start, stop and open the server."""
+
+import os
+from pathlib import Path
+
+import click
+
+from throughline_site.core import config, credentials, projects
+from throughline_site.core.models import Checkout
+from throughline_site.core.running import RunningServer, announced_server, url_of
+from throughline_site.doors.cli.output import report, say, with_json_option
+from throughline_site.doors.server.database import open_database
+
+TRUST = "--trust-actor-header"
+
+
+@click.command()
+@click.option(TRUST, is_flag=True, help="Let programs on this machine use this project's basic tools with no token.")
+@click.option("--background", is_flag=True, hidden=True)
+@click.option("--on-demand", is_flag=True, hidden=True)
+def serve(trust_actor_header: bool, background: bool, on_demand: bool) -> None:
+    """Run the server: MCP, REST, the admin and the worker, in one process."""
+    from throughline_site.doors.server import control
+
+    me = RunningServer(
+        os.getpid(),
+        config.host(),
+        config.port(),
+        config.VERSION,
+        on_demand,
+        [TRUST] * trust_actor_header,
+        str(Path.cwd()),
+        config.pinned_environment(),
+    )
+    with control.exclusive_start():
+        other = control.current_server()
+        if background and other and not control.gives_way(other, me):
+            return  # someone else has just started one, which is all that was wanted
+        home = control.become_server(me)
+        me.announce()
+        open_database()
+    with home:
+        keyless = projects.checkout_holding(Path.cwd()).project_id if trust_actor_header else None
+        from throughline_site.doors.server import process
+
+        process.run(me, keyless, on_ready=lambda: _greet(me, background=background))
+
+
+def _greet(me: RunningServer, *, background: bool) -> None:
+    say(f"Throughline {config.VERSION} is serving at {me.url} (home: {config.home()})")
+    if background:  # this goes to a log file, which is no place for a login link
+        return
+    minutes = credentials.LOGIN_LINK_MINUTES
+    say(f"Log in (works once, for {minutes} minutes): {me.url}{credentials.issue_login_path()}")
+    if Checkout.in_use().exists():
+        say('Next: start Claude Code or Codex in your repository, or draft work with `throughline add "title"`.')
+    else:
+        say("Next: run `throughline init` in a repository, from another terminal.")
+
+
+@with_json_option
+@click.command()
+def stop(as_json: bool) -> None:
+    """Stop the server of this home."""
+    from throughline_site.doors.server import control
+
+    with control.exclusive_start():
+        if server := control.current_server():
+            control.stop(server)
+    text = f"Stopped the server at {server.url}." if server else "No server is running for this home."
+    report({"stopped": server is not None}, text, as_json=as_json)
+
+
+@with_json_option
+@click.command()
+def restart(as_json: bool) -> None:
+    """Restart the server of this home, or start one, in the background."""
+    from throughline_site.doors.server import control, launch
+
+    with control.exclusive_start():
+        if earlier := control.current_server():
+            control.stop(earlier)
+    server = launch.relaunch(earlier) if earlier else launch.ensure_server(check=True)
+    report({"url": server.url}, f"Throughline is serving at {server.url}, in the background.", as_json=as_json)
+
+
+@with_json_option
+@click.command()
+def login(as_json: bool) -> None:
+    """Print a single-use link that logs you in as the owner."""
+    open_database()
+    server = announced_server()
+    link = (server.url if server else url_of(config.host(), config.port())) + credentials.issue_login_path()
+    report({"url": link}, link, as_json=as_json)
+    if server is None and os.isatty(1):
+        click.echo("No server is running; start one with `throughline serve` before you open the link.", err=True)
+
+
+COMMANDS = [serve, stop, restart, login]

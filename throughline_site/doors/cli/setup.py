@@ -1,0 +1,136 @@
+"""Commands that set a repository up and look after it."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from throughline_site.core import config, projects
+from throughline_site.core.models import Checkout
+from throughline_site.core.refusals import Invalid
+from throughline_site.doors.cli.output import print_json, report, say, with_json_option
+from throughline_site.doors.server.database import open_database
+
+if TYPE_CHECKING:  # the wiring is imported where it is used, so that other commands do not pay for it
+    from throughline_site.workspace.bootstrap import Setup
+    from throughline_site.workspace.wiring.changes import Change
+
+TO_TRUST = """Left for you to trust, the first time that each client starts here:
+  Claude Code: the folder.
+  Codex: the folder, then the two Throughline hooks."""
+
+
+def setup_of(folder: Path, **choices: bool) -> "Setup":
+    from throughline_site.doors.cli.root import command_names, root
+    from throughline_site.workspace.bootstrap import Setup
+
+    return Setup(folder, list(command_names(root())), **choices)
+
+
+@with_json_option
+@click.command()
+@click.argument("path", type=click.Path(exists=True, file_okay=False, path_type=Path), default=".")
+@click.option("--desktop", is_flag=True, help="Also wire Claude Desktop, as a human.")
+@click.option("--planner", is_flag=True, help="Also give Claude Code the human tools; each call asks you first.")
+@click.option("--local", "local_only", is_flag=True, help="Change no tracked file, for someone else's repository.")
+@click.option("--project", metavar="NAME", help="Name the project, or join the one of that name after a move.")
+@click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
+@click.option("--undo", is_flag=True, help="Take the changes out. The project's records are kept.")
+@click.option("--refresh", is_flag=True, hidden=True)
+def init(path: Path, project: str | None, dry_run: bool, undo: bool, refresh: bool, as_json: bool, **choices: bool) -> None:
+    """Register a repository, and wire Claude Code and Codex to it."""
+    from throughline_site.doors.mcp import catalogue
+    from throughline_site.workspace.scheduler import render_now
+    from throughline_site.workspace.wiring.clients import relay_definition
+
+    if project is not None and not (project.strip() and project.isprintable() and len(project) <= 100):
+        raise Invalid("--project must be one line of at most 100 characters.")
+    setup = setup_of(path, **choices)
+    is_new = not setup.local.folder.is_dir()
+    if dry_run:
+        return _report_changes(setup.undoing_changes() if undo else setup.changes(), as_json=as_json, dry_run=True)
+    if refresh:  # run by a hook after an upgrade, so it leaves the database and the server alone
+        catalogue.save()
+        return _report_changes(setup.wire(), as_json=as_json)
+    open_database()
+    if undo:
+        return _report_changes(setup.undo(), as_json=as_json)
+    checkout = setup.register(project)
+    changes = setup.wire()
+    catalogue.save()
+    render_now(Checkout.objects.filter(pk=checkout.pk))
+    snippet = {"mcpServers": {"throughline": relay_definition("--project", checkout.path)}}
+    if as_json:
+        return print_json({"project": checkout.project.name, "files": _listed(changes), "snippet": snippet})
+    say(f"Project {checkout.project.name}, in {checkout.path}")
+    _report_changes(changes, as_json=False)
+    if is_new or any(change.is_needed for change in changes):
+        say(f"\n{TO_TRUST}" + "\n  Claude Desktop: restart it." * setup.wiring.desktop)
+        say(f"\nFor any other MCP client, paste this into its settings:\n  {json.dumps(snippet)}")
+        say('\nNext: `throughline add "title"` drafts a package, and `throughline doctor` tries every link.')
+    for other in Checkout.in_use().exclude(project=checkout.project) if is_new else ():
+        if not other.root.is_dir():
+            say(f"If this is {other.path}, moved: `throughline init --project {other.project}` brings its records here.")
+    return None
+
+
+def _listed(changes: "list[Change]") -> list[dict[str, object]]:
+    return [{"path": str(one.file.path), "changed": one.is_needed, "problem": one.problem or None} for one in changes]
+
+
+def _report_changes(changes: "list[Change]", *, as_json: bool, dry_run: bool = False) -> None:
+    if as_json:
+        return print_json({"files": _listed(changes)})
+    for change in changes:
+        if change.problem:
+            say(f"  left alone  {change.file.path}: {change.problem}. Mend it and run this again.")
+        elif change.is_needed and dry_run:
+            say(change.diff())
+        elif change.is_needed:
+            verb = "created" if change.before is None else "removed" if change.after is None else "changed"
+            say(f"  {verb}  {change.file.path}: {change.file.purpose}")
+    if dry_run:
+        say("A dry run: nothing was changed.")
+    elif not any(change.is_needed for change in changes):
+        say("Nothing changed" + ("." if any(change.problem for change in changes) else ": already up to date."))
+    return None
+
+
+@with_json_option
+@click.command()
+def doctor(as_json: bool) -> None:
+    """Try each link between clients, server and files, and say how to mend a broken one."""
+    from throughline_site.doors.cli.doctor import examine
+
+    findings = list(examine(Path.cwd()))
+    lines = [f"{one.status:4}  {one.link}: {one.detail}" + f"\n      To mend: {one.mend}" * bool(one.mend) for one in findings]
+    healthy = all(one.status != "fail" for one in findings)
+    report({"ok": healthy, "checks": [one._asdict() for one in findings]}, "\n".join(lines), as_json=as_json)
+    sys.exit(0 if healthy else 1)
+
+
+@with_json_option
+@click.command()
+@click.option("--context-only", is_flag=True, hidden=True)
+def render(context_only: bool, as_json: bool) -> None:
+    """Check every generated file against the database, and rewrite those that differ."""
+    from throughline_site.workspace.render import render_checkout, save_context_of
+
+    open_database()
+    checkout = projects.checkout_holding(Path.cwd())
+    if context_only:
+        save_context_of(checkout)
+        return
+    Checkout.objects.filter(pk=checkout.pk).update(rendered_by="")
+    render_checkout(checkout.pk)
+    folder = checkout.root / config.docs_dir()
+    report({"folder": str(folder)}, f"{folder} is up to date.", as_json=as_json)
+
+
+# doors/entry.py starts these two itself. They are here to be listed.
+mcp = click.Command("mcp", help="Serve MCP on standard input and output, for a client that starts it.")
+hook = click.Command("hook", params=[click.Argument(["event"])], help="Hand the active context to a new session.")
+
+COMMANDS = [init, doctor, render, mcp, hook]

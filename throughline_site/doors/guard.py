@@ -1,0 +1,55 @@
+"""The checks that every HTTP door shares: where a request comes from, and who sends it."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from django.conf import settings
+from django.http.request import split_domain_port, validate_host
+
+from throughline_site.core import config, credentials
+from throughline_site.core.arguments import MAX_NAME
+from throughline_site.core.callers import Caller, Role
+from throughline_site.core.refusals import Forbidden, Invalid, Refusal
+
+ACTOR = "X-Throughline-Actor"
+_SESSION = re.compile(rf"[\w.:-]{{1,{MAX_NAME}}}", re.ASCII)
+
+
+class Unauthenticated(Refusal):
+    code, http_status = "forbidden", 401
+
+
+@lru_cache(maxsize=256)
+def check_source(host: str, origin: str | None) -> None:
+    """A foreign Host is DNS rebinding; a foreign Origin is another site's page, on this machine too."""
+    name, port = split_domain_port(host)
+    if not validate_host(name, settings.ALLOWED_HOSTS):
+        raise Forbidden("This Host is not allowed; add its name to THROUGHLINE_ALLOWED_HOSTS.")
+    if origin is not None:
+        origin_name, origin_port = split_domain_port(origin.partition("://")[2])
+        same_machine = origin_name == name or {origin_name, name} <= set(config.LOOPBACK_NAMES)
+        if not (same_machine and origin_port == port):
+            raise Forbidden("This Origin is not the server's own; pages of other sites may not call it.")
+
+
+def authenticate(headers: Mapping[str, str], door: str, keyless_project_id: int | None = None) -> tuple[Caller, bool]:
+    """The caller, and whether it showed a token. `keyless_project_id` is open to the actor header alone."""
+    actor = headers.get(ACTOR.lower(), "").strip().lower()
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    if actor not in ("human", "agent") and (actor or not scheme):
+        raise Invalid(f"Send `Authorization: Bearer TOKEN`; {ACTOR}, if you send it, must be human or agent.")
+    caller: Caller | None
+    if scheme:
+        caller = credentials.caller_with(secret.strip(), door) if scheme.lower() == "bearer" else None
+        if caller is None:
+            raise Unauthenticated("This token is unknown or revoked; `throughline token` prints a new one.")
+    elif keyless_project_id:
+        caller = Caller(keyless_project_id, Role(actor), f"{actor} without a token", door)
+    else:
+        raise Unauthenticated("A token is needed; run `throughline init` to wire your client, or `throughline token`.")
+    role = Role(actor or caller.role)
+    if not caller.role.covers(role):
+        raise Forbidden(f"This is an agent's token, and {ACTOR} cannot raise it; use a human's token.")
+    session = headers.get("x-throughline-session", "")
+    return caller._replace(role=role, session=session if _SESSION.fullmatch(session) else ""), bool(scheme)

@@ -1,0 +1,86 @@
+"""What client hooks run. A hook never fails or stalls the agent: with nothing to say, it says nothing."""
+
+import json
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from throughline_site.core import config
+from throughline_site.core.files import read_json_object
+from throughline_site.core.local import HOOK_EVENTS, REPOSITORY_MARKER, LocalState, own_command
+from throughline_site.core.running import announced_server
+
+SERVER_SECONDS = 1
+COMMAND_SECONDS = 4
+
+_READ_CONTEXT = b'{"jsonrpc":"2.0","id":1,"method":"resources/read","params":{"uri":"throughline://active-context"}}'
+
+
+def main(arguments: list[str]) -> int:
+    try:
+        event = HOOK_EVENTS[arguments[0]]
+    except (IndexError, KeyError):
+        # Not exit status 2, with which a client blocks what the agent was doing.
+        print(f"throughline hook takes one of: {', '.join(HOOK_EVENTS)}.", file=sys.stderr)
+        return 0
+    try:
+        if local := LocalState.holding(_session_folder()):
+            _refresh_after_upgrade(local)
+            if context := _from_server(local) or _without_server(local):
+                print(json.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": context}}))
+    except Exception as error:
+        print(f"Throughline has no context for this session ({error}); try `throughline doctor`.", file=sys.stderr)
+    return 0
+
+
+def _session_folder() -> Path:
+    with suppress(ValueError, TypeError, KeyError):
+        if not sys.stdin.isatty():
+            return Path(json.loads(sys.stdin.buffer.read())["cwd"])
+    return Path.cwd()
+
+
+def _from_server(local: LocalState) -> str:
+    with suppress(OSError, KeyError, TypeError):
+        if server := announced_server():
+            _, answer = server.call_mcp(local.token("agent"), _READ_CONTEXT, SERVER_SECONDS)
+            return str(answer["result"]["contents"][0]["text"])
+    return ""
+
+
+def _without_server(local: LocalState) -> str:
+    """The last render, unless the server died before it could render the last change."""
+    saved = read_json_object(local.context_path)
+    if not saved or _journal_moved(saved["project"], saved["through"]):
+        _run(local, "render", "--context-only")
+        saved = read_json_object(local.context_path)
+    return str(saved.get("text", ""))
+
+
+def _journal_moved(project_id: int, through: int) -> bool:
+    import sqlite3
+
+    later = "SELECT 1 FROM core_journalentry WHERE project_id = ? AND id > ? LIMIT 1"
+    with suppress(sqlite3.Error):
+        database = sqlite3.connect(f"{config.database_path().as_uri()}?mode=rw", uri=True, timeout=0.2)
+        return database.execute(later, (project_id, through)).fetchone() is not None
+    return False
+
+
+def _refresh_after_upgrade(local: LocalState) -> None:
+    """Either marker is enough: a pull can change one, and a new install the other."""
+    marker = local.marker()
+    committed = {} if marker.get("local_only") else read_json_object(local.root() / REPOSITORY_MARKER)
+    versions = (marker.get("plugin_version_seen"), committed.get("plugin_version_applied", config.VERSION))
+    if any(map(config.is_outdated, versions)):
+        _run(local, "init", "--refresh")
+
+
+def _run(local: LocalState, *arguments: str) -> None:
+    import subprocess
+
+    # Not killed when it is slow: it may be migrating, and the next session gains from its work.
+    with suppress(OSError, subprocess.TimeoutExpired):
+        silent = subprocess.DEVNULL
+        command = [*own_command(), *arguments]
+        subprocess.Popen(command, cwd=local.root(), stdin=silent, stdout=silent, stderr=silent).wait(COMMAND_SECONDS)

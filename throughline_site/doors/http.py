@@ -1,0 +1,85 @@
+"""The front door: checks each request's source and size, then hands it to MCP, static files or Django."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from django.conf import settings
+from django.contrib.staticfiles import finders
+from django.core.handlers.asgi import ASGIHandler
+from servestatic import ServeStaticASGI
+
+from throughline_site.core import config
+from throughline_site.core.refusals import Invalid, Refusal
+from throughline_site.doors import guard
+from throughline_site.doors.asgi_tools import App, Receive, Scope, Send, headers_of, send_json
+from throughline_site.doors.mcp.endpoint import McpEndpoint
+
+
+class TooLarge(Invalid):
+    http_status = 413
+
+
+class PooledHandler(ASGIHandler):
+    """Runs a whole request on one of a few lasting threads.
+
+    The stock handler opens a thread and a database connection for each request, and crosses between
+    threads twice for each middleware. Our views are all synchronous, so that buys nothing.
+    """
+
+    def __init__(self) -> None:
+        self.load_middleware(is_async=False)
+        self._threads = ThreadPoolExecutor(4, "django")
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        await self.handle(scope, receive, send)
+
+    async def run_get_response(self, request: Any) -> Any:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, self.get_response, request)
+
+
+def front_door() -> App:
+    mcp, django = McpEndpoint(), PooledHandler()
+    static: Any = ServeStaticASGI(django, allow_all_origins=False)
+    for finder in finders.get_finders():
+        for storage in finder.storages.values():  # type: ignore[attr-defined]
+            static.add_files(storage.location, settings.STATIC_URL)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        headers = headers_of(scope)
+        try:
+            guard.check_source(headers.get("host", ""), headers.get("origin"))
+            body = await _read_body(receive)
+        except Refusal as refusal:
+            return await send_json(send, refusal.http_status, {"error": refusal.coded})
+        path = scope["path"]
+        if path == "/health":
+            return await send_json(send, 200, {"status": "ok"})
+        if path in ("/mcp", "/mcp/"):
+            return await mcp(scope, _replaying(body, receive), send, headers, body)
+        if "content-length" not in headers:  # DRF takes a chunked body for an empty one
+            scope["headers"] = [*scope["headers"], (b"content-length", b"%d" % len(body))]
+        await (static if path.startswith(settings.STATIC_URL) else django)(scope, _replaying(body, receive), send)
+        return None
+
+    return app
+
+
+async def _read_body(receive: Receive) -> bytes:
+    body = bytearray()
+    while True:
+        message = await receive()
+        body += message.get("body", b"")
+        if len(body) > config.MAX_REQUEST_BYTES:
+            raise TooLarge(f"The request is over the limit of {config.MAX_REQUEST_BYTES >> 20} MiB; send less at once.")
+        if not message.get("more_body"):
+            return bytes(body)
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    unread = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Any:
+        return unread.pop() if unread else await receive()
+
+    return replay

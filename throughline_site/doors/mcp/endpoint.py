@@ -1,0 +1,84 @@
+"""/mcp/. Plain tool calls and reads are answered here, ahead of the SDK, which gets everything else."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from ipaddress import ip_address
+from typing import Any
+
+from django.conf import settings
+
+from throughline_site.core.markdown import printable
+from throughline_site.core.refusals import Refusal
+from throughline_site.doors import guard
+from throughline_site.doors.asgi_tools import Receive, Scope, Send, send_json
+from throughline_site.doors.mcp import calls
+from throughline_site.doors.mcp.sdk import Bus
+from throughline_site.doors.relay import PROTOCOLS
+
+
+class McpEndpoint:
+    def __init__(self) -> None:
+        # SQLite has one writer and Python one lock, so a second thread would only add contention.
+        self._thread = ThreadPoolExecutor(1, "mcp")
+        self._bus = Bus(self._in_thread)
+
+    def _in_thread(self, function: Callable[..., Any], *arguments: Any) -> Awaitable[Any]:
+        return asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send, headers: dict[str, str], body: bytes) -> None:
+        try:
+            client, answer = await self._in_thread(_admit_and_answer, scope, headers, body)
+        except Refusal as refusal:
+            challenge = [(b"www-authenticate", b"Bearer")] * (refusal.http_status == 401)
+            return await send_json(send, refusal.http_status, {"error": refusal.coded}, *challenge)
+        await (send_json(send, 200, answer) if answer else self._bus.handle(client, scope, receive, send))
+        return None
+
+
+def _admit_and_answer(scope: Scope, headers: dict[str, str], body: bytes) -> tuple[calls.Client, dict[str, Any] | None]:
+    keyless = settings.KEYLESS_PROJECT_ID if settings.KEYLESS_PROJECT_ID and _is_local(scope, headers) else None
+    client = calls.Client(*guard.authenticate(headers, "mcp", keyless))
+    return client, _answer_plain_request(client, body) if scope["method"] == "POST" and _is_plain(headers) else None
+
+
+def _is_local(scope: Scope, headers: dict[str, str]) -> bool:
+    """A proxy on this machine also connects from loopback, on behalf of anyone."""
+    proxied = headers.keys() & {"forwarded", "x-forwarded-for", "x-real-ip"}
+    return bool(scope.get("client")) and ip_address(scope["client"][0]).is_loopback and not proxied
+
+
+def _is_plain(headers: dict[str, str]) -> bool:
+    return (
+        headers.get("content-type", "").startswith("application/json")
+        and "application/json" in headers.get("accept", "")
+        and headers.get("mcp-protocol-version", PROTOCOLS[-1]) in PROTOCOLS
+    )
+
+
+def _answer_plain_request(client: calls.Client, body: bytes) -> dict[str, Any] | None:
+    """None for whatever is not exactly a well-formed call or read: the SDK words those errors."""
+    try:
+        message = json.loads(body)
+    except (ValueError, RecursionError):
+        return None
+    match message:
+        case {"jsonrpc": "2.0", "id": id, "method": method, "params": dict(params)} if _is_plain_id(id):
+            envelope = {"jsonrpc": "2.0", "id": id}
+        case _:
+            return None
+    match method, params:
+        case "tools/call", {"name": str(name)}:
+            arguments = params.get("arguments")
+            return envelope | {"result": calls.call_tool(client, name, {} if arguments is None else arguments)}
+        case "resources/read", {"uri": str(uri)} if uri.isprintable():
+            try:
+                return envelope | {"result": calls.read_resource(client, uri)}
+            except Refusal as refusal:
+                return envelope | {"error": {"code": calls.INVALID_PARAMS, "message": printable(refusal.coded)}}
+    return None
+
+
+def _is_plain_id(id: object) -> bool:
+    return type(id) is int or (isinstance(id, str) and id.isprintable())

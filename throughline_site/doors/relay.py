@@ -1,0 +1,148 @@
+"""MCP over standard input and output, relayed to the server of this home.
+
+It finds its token in the home, so client settings hold no secret. It answers the handshake and the
+lists by itself, because Codex gives up on a server that takes a second, and starting one takes longer.
+"""
+
+import argparse
+import json
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from throughline_site.core import config
+from throughline_site.core.files import read_json_object
+from throughline_site.core.local import LocalState
+from throughline_site.core.refusals import Forbidden, NotFound, Refusal
+from throughline_site.doors.server.launch import ensure_server
+
+Message = dict[str, Any]
+
+PROTOCOLS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
+CALL_SECONDS = 60
+PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INTERNAL_ERROR = -32700, -32600, -32601, -32603
+
+_NOTHING_LISTED: dict[str, Message] = {
+    "tools/list": {"tools": []},
+    "resources/list": {"resources": []},
+    "resources/templates/list": {"resourceTemplates": []},
+    "prompts/list": {"prompts": []},
+}
+
+
+def catalogue_path() -> Path:
+    return config.home() / "catalogue.json"
+
+
+class Relay:
+    def __init__(self, folder: Path, role: str) -> None:
+        self._folder, self._role = folder, role
+        self._output = threading.Lock()
+        # One thread keeps calls in order, and leaves this one free for pings while a server starts.
+        self._forwarder = ThreadPoolExecutor(1)
+
+    def run(self) -> None:
+        with self._forwarder:
+            for line in sys.stdin.buffer:
+                if line.strip():
+                    self._receive(line)
+
+    def _receive(self, line: bytes) -> None:
+        try:
+            message = json.loads(line)
+        except (ValueError, RecursionError):
+            return self._send(_error(None, PARSE_ERROR, "That line is not JSON."))
+        if not isinstance(message, dict) or not isinstance(message.get("params") or {}, dict):
+            return self._send(_error(None, INVALID_REQUEST, "Send one JSON-RPC request on each line."))
+        if "id" not in message or "method" not in message:
+            return None  # the server keeps no session, so a notification tells it nothing
+        if message["method"] == "server/discover":  # clients then fall back to `initialize`
+            return self._send(_error(message["id"], METHOD_NOT_FOUND, "Method not found"))
+        result = self._own_result(str(message["method"]), message.get("params") or {})
+        if result is None:
+            self._forwarder.submit(lambda: self._send(self._forward(message, line)))
+        else:
+            self._send({"jsonrpc": "2.0", "id": message["id"], "result": result})
+        return None
+
+    def _own_result(self, method: str, params: Message) -> Message | None:
+        if method == "ping":
+            return {}
+        if method != "initialize" and method not in _NOTHING_LISTED:
+            return None
+        # Codex starts the relay in every folder. Outside a project it offers nothing, and starts nothing.
+        registered = LocalState.holding(self._folder) is not None
+        catalogue = read_json_object(catalogue_path()) if registered else {}
+        if method == "initialize":
+            if registered:
+                threading.Thread(target=_start_server_early, daemon=True).start()
+            wanted = params.get("protocolVersion")
+            return {
+                "protocolVersion": wanted if wanted in PROTOCOLS else PROTOCOLS[-1],
+                "capabilities": {"tools": {}, "resources": {}, "prompts": {}},
+                "serverInfo": {"name": "throughline", "version": config.VERSION},
+                **({"instructions": catalogue["instructions"]} if catalogue else {}),
+            }
+        if not registered:
+            return _NOTHING_LISTED[method]
+        return catalogue[self._role].get(method) if catalogue.get("version") == config.VERSION else None
+
+    def _forward(self, message: Message, line: bytes) -> Message:
+        try:
+            status, answer = self._exchange(message, line)
+            if isinstance(answer, dict) and "jsonrpc" in answer:
+                return answer | {"id": message["id"]}
+            problem = answer["error"] if isinstance(answer, dict) else f"The server answered {status}."
+        except Refusal as refusal:
+            problem = refusal.coded
+        except Exception as error:
+            problem = (
+                f"Throughline's server did not answer ({error}). The call may have taken effect, "
+                "so read the record before you repeat it."
+            )
+        if message["method"] != "tools/call":
+            return _error(message["id"], INTERNAL_ERROR, problem)
+        result = {"content": [{"type": "text", "text": problem}], "isError": True}
+        return {"jsonrpc": "2.0", "id": message["id"], "result": result}
+
+    def _exchange(self, message: Message, line: bytes) -> tuple[int, Any]:
+        local = LocalState.holding(self._folder)
+        if local is None:
+            raise NotFound(f"{self._folder} is not in a Throughline project; run `throughline init` there.")
+        meta = (message.get("params") or {}).get("_meta")
+        named = meta.get("sessionId") if isinstance(meta, dict) else None
+        session = str(named or os.environ.get("CLAUDE_CODE_SESSION_ID", ""))
+        try:
+            status, answer = ensure_server().call_mcp(local.token(self._role), line, CALL_SECONDS, session)
+        except ConnectionRefusedError:  # nothing was sent, so sending again cannot repeat a write
+            status, answer = ensure_server(check=True).call_mcp(local.token(self._role), line, CALL_SECONDS, session)
+        if status in (400, 401) and "jsonrpc" not in answer:
+            raise Forbidden("This machine's token is missing or revoked; run `throughline init` for a new one.")
+        return status, answer
+
+    def _send(self, message: Message) -> None:
+        with self._output, suppress(BrokenPipeError):
+            print(json.dumps(message, separators=(",", ":")), flush=True)
+
+
+def _start_server_early() -> None:
+    with suppress(Refusal, OSError):  # the first call tries again, and reports it
+        ensure_server(check=True)
+
+
+def _error(id: object, code: int, text: str) -> Message:
+    return {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": text}}
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser("throughline mcp", description="Serve MCP on standard input and output.")
+    parser.add_argument("--project", type=Path, default=Path(), metavar="PATH", help="default: the current folder")
+    parser.add_argument("--role", choices=["agent", "human"], default="agent")
+    options = parser.parse_args(arguments)
+    with suppress(KeyboardInterrupt):
+        Relay(options.project.expanduser().resolve(), options.role).run()
+    return 0

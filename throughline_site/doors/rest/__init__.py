@@ -1,0 +1,1 @@
+"""REST, with a route for each operation that declares one."""

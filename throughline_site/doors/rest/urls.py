@@ -1,0 +1,42 @@
+from collections import defaultdict
+from typing import Any
+
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, JsonResponse
+from django.urls import URLPattern, path, re_path
+from django.views.decorators.csrf import csrf_exempt
+from django.views.generic import TemplateView
+from drf_spectacular.views import SpectacularAPIView
+from rest_framework.authentication import SessionAuthentication
+from rest_framework.permissions import IsAuthenticated
+
+from throughline_site.core.operations import Operation, all_operations
+from throughline_site.doors.rest.authentication import TokenAuthentication
+from throughline_site.doors.rest.views import view_of
+
+
+def _operation_routes() -> list[URLPattern]:
+    by_path: dict[str, dict[str, Operation[..., Any]]] = defaultdict(dict)
+    for operation in all_operations().values():
+        if operation.route:
+            method, template = operation.route.split()
+            by_path[template.replace("{", "<str:").replace("}", ">")][method] = operation
+    return [path(f"{template}/", view_of(operations)) for template, operations in by_path.items()]
+
+
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> JsonResponse:
+    error = "not_found: There is no such route. Routes end with a slash, and /api/schema/ lists them."
+    return JsonResponse({"error": error, "code": "not_found"}, status=404)
+
+
+schema = SpectacularAPIView.as_view(
+    authentication_classes=[TokenAuthentication, SessionAuthentication], permission_classes=[IsAuthenticated]
+)
+
+urlpatterns = [
+    path("", login_required(TemplateView.as_view(template_name="api.html")), name="api"),
+    path("schema/", schema, name="schema"),
+    *_operation_routes(),
+    re_path("", no_such_route),
+]

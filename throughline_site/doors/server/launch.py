@@ -1,0 +1,59 @@
+"""Starts a server in the background. The relay imports this, so it stays light."""
+
+import os
+import subprocess
+import threading
+import time
+
+from throughline_site.core import config
+from throughline_site.core.local import own_command
+from throughline_site.core.refusals import WrongState
+from throughline_site.core.running import RunningServer, announced_server, log_path
+
+START_SECONDS = 45
+MAX_LOG_BYTES = 5_000_000
+
+_starting = threading.Lock()
+
+
+def ensure_server(*, check: bool = False) -> RunningServer:
+    """The server of this home, started if need be. Without `check`, its announcement is taken at its word."""
+    with _starting:
+        server = announced_server()
+        if server and not config.is_outdated(server.version) and (not check or server.is_healthy()):
+            return server
+        return launch(["--on-demand"], str(config.home()), {})
+
+
+def relaunch(earlier: RunningServer) -> RunningServer:
+    """As it was started before, except for what this environment sets."""
+    folder = earlier.folder if os.path.isdir(earlier.folder) else str(config.home())  # noqa: PTH112
+    return launch([*earlier.options, *["--on-demand"] * earlier.on_demand], folder, earlier.environment)
+
+
+def launch(options: list[str], folder: str, defaults: dict[str, str]) -> RunningServer:
+    if log_path().exists() and log_path().stat().st_size > MAX_LOG_BYTES:
+        log_path().replace(log_path().with_suffix(".log.1"))
+    with log_path().open("ab") as log:
+        process = subprocess.Popen(
+            [*own_command(), "serve", "--background", *options],
+            cwd=folder,
+            env=defaults | dict(os.environ) | config.pinned_environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    # Collects it when it ends, or it would linger as a process that looks alive.
+    threading.Thread(target=process.wait, daemon=True).start()
+    deadline = time.monotonic() + START_SECONDS
+    while time.monotonic() < deadline:
+        ended = process.returncode is not None
+        server = announced_server()
+        if server and not config.is_outdated(server.version) and server.is_healthy():
+            return server
+        if ended and (process.returncode or server is None):  # with 0, another process got there first
+            break
+        time.sleep(0.03)
+    last_line = log_path().read_text(errors="replace").strip().rpartition("\n")[2]
+    raise WrongState(f"The server did not start: {last_line} (from {log_path()})")

@@ -1,0 +1,82 @@
+"""The server process: Daphne, a Celery worker and the scheduler."""
+
+import asyncio
+import gc
+import os
+import signal
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from daphne.server import Server
+from django.conf import settings
+from django.db import connection
+
+from throughline_site.celery import app as celery_app
+from throughline_site.celery import run_job
+from throughline_site.core.models import Checkout
+from throughline_site.core.refusals import Conflict
+from throughline_site.core.running import RunningServer, record_path
+from throughline_site.doors.mcp import catalogue
+from throughline_site.workspace.render import save_context_of
+from throughline_site.workspace.scheduler import Scheduler
+
+DRAIN_SECONDS = 3
+
+
+class DrainingServer(Server):  # type: ignore[misc]
+    """On a signal it stops listening, answers what it has accepted, and only then ends."""
+
+    port: Any = None
+    failure = ""
+
+    def listen_success(self, port: Any) -> None:
+        self.port = port
+
+    def listen_error(self, failure: Any) -> None:
+        self.failure = failure.getErrorMessage()
+        self.stop()
+
+    async def drain(self) -> None:
+        self.port.stopListening()
+        for _ in range(DRAIN_SECONDS * 20):
+            await asyncio.sleep(0.05)
+            requests = (details.get("application_instance") for details in self.connections.values())
+            if all(request is None or request.done() for request in requests):
+                break
+        self.stop()
+
+    def kill_all_applications(self) -> None:
+        """Daphne's version fails on a connection that has sent nothing yet. Ours are drained by now."""
+
+
+def run(me: RunningServer, keyless_project_id: int | None, on_ready: Callable[[], None]) -> None:
+    settings.KEYLESS_PROJECT_ID = keyless_project_id
+    from throughline_site.asgi import application
+
+    catalogue.save()
+    worker = celery_app.WorkController(pool_cls="threads", concurrency=2)
+    threading.Thread(target=worker.start, name="celery", daemon=True).start()
+    scheduler = Scheduler(wake=run_job.delay)
+
+    def ready() -> None:
+        loop = asyncio.get_event_loop()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: asyncio.run_coroutine_threadsafe(server.drain(), loop))
+        scheduler.start()
+        on_ready()
+        gc.freeze()  # what start-up made lives for ever, and need not be scanned on each collection
+
+    interface = me.host.replace(":", r"\:")
+    server = DrainingServer(
+        application, [f"tcp:{me.port}:interface={interface}"], signal_handlers=False, ready_callable=ready
+    )
+    server.run()
+    if server.failure:
+        raise Conflict(f"Cannot listen: {server.failure} Choose another port with THROUGHLINE_PORT.")
+    scheduler.stop()
+    for checkout in Checkout.in_use():
+        save_context_of(checkout)
+    record_path().unlink(missing_ok=True)
+    connection.close()
+    os._exit(0)  # Celery's threads would hold up an ordinary exit; an unfinished job's row waits for the next start

@@ -1,0 +1,122 @@
+"""Django's settings, derived from the THROUGHLINE_* variables of core/config.py."""
+
+from functools import cache
+from pathlib import Path
+
+from django.utils.functional import lazy
+
+from throughline_site.core import config
+
+_package = Path(__file__).resolve().parent
+# A wheel carries templates and static files inside the package; a checkout has them beside it.
+_assets = _package if (_package / "templates").is_dir() else _package.parent
+
+SECRET_KEY = lazy(cache(config.secret_key), str)()  # only pages need it, so other commands leave no trace
+ALLOWED_HOSTS = config.allowed_hosts()
+ROOT_URLCONF = "throughline_site.urls"
+ASGI_APPLICATION = "throughline_site.asgi.application"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+# Daphne and mcp_server are left out: listing them would load both for every command.
+INSTALLED_APPS = [
+    "throughline_site.core",
+    "decisions_app",
+    "packages_app",
+    "sessions_app",
+    "gates_app",
+    "throughline_site.workspace",
+    "throughline_site.doors",
+    "django.contrib.admin.apps.SimpleAdminConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "drf_spectacular_sidecar",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+DATABASES = {
+    "default": {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": config.database_path(),
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {
+            # Taking the write lock at BEGIN makes writers queue, where upgrading a read lock would fail.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 15,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+        },
+    }
+}
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_assets / "static"]
+
+LOGIN_URL = "admin:login"
+# Browsers share cookies between ports, so other Django sites on localhost must not meet ours.
+SESSION_COOKIE_NAME = "throughline_session"
+CSRF_COOKIE_NAME = "throughline_csrf"
+DATA_UPLOAD_MAX_MEMORY_SIZE = config.MAX_REQUEST_BYTES
+
+REST_FRAMEWORK = {
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_RENDERER_CLASSES": ["throughline_site.doors.rest.formats.RecordRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["throughline_site.doors.rest.formats.ArgumentsParser"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["throughline_site.doors.rest.authentication.TokenAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "EXCEPTION_HANDLER": "throughline_site.doors.rest.formats.present_error",
+    "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Throughline",
+    "DESCRIPTION": "`throughline token --role human` prints a token, which fixes the project and the role.",
+    "VERSION": config.VERSION,
+    "OAS_VERSION": "3.1.0",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SCHEMA_PATH_PREFIX": "/api/",
+    "POSTPROCESSING_HOOKS": [],
+}
+
+# The project that `serve --trust-actor-header` opens to callers without a token.
+KEYLESS_PROJECT_ID: int | None = None
+DJANGO_MCP_GET_SERVER_INSTRUCTIONS_TOOL = False
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "DEBUG" if config.log_level() == "DEBUG" else "WARNING"},
+    "loggers": {
+        "throughline_site": {"level": config.log_level()},
+        # Its warnings quote the path of each refused request, and a login link is a path.
+        "django": {"handlers": [], "level": "ERROR"},
+    },
+}

@@ -1,0 +1,1 @@
+"""What spans the apps: the context, generated files, search and client wiring."""

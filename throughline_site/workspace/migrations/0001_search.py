@@ -1,0 +1,13 @@
+from django.db import migrations
+
+TOKENIZER = "tokenize = 'porter unicode61 remove_diacritics 2'"
+
+
+class Migration(migrations.Migration):
+    operations = [
+        migrations.RunSQL(
+            f"CREATE VIRTUAL TABLE {table} USING fts5(title, body, kind UNINDEXED, id UNINDEXED, {TOKENIZER})",
+            f"DROP TABLE {table}",
+        )
+        for table in ("search_record", "search_log")
+    ]

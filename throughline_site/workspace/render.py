@@ -1,0 +1,70 @@
+"""Brings a checkout's generated files up to date with the journal."""
+
+from collections.abc import Iterator
+
+from filelock import FileLock
+
+from decisions_app.models import Decision
+from packages_app.models import LogEntry, Package
+from throughline_site.core import config, journal
+from throughline_site.core.files import write_private_json
+from throughline_site.core.local import LocalState
+from throughline_site.core.models import Checkout, JournalEntry
+from throughline_site.workspace import pages
+from throughline_site.workspace.context import active_context
+from throughline_site.workspace.docs_folder import DocsFolder
+
+STATE, CONTEXT = "state.md", "active-context.md"
+
+
+def render_checkout(checkout_id: int) -> None:
+    """The job. A change that arrives while it runs is later in the journal, and gets the next run."""
+    with FileLock(config.private_folder("locks") / f"render-{checkout_id}.lock"):
+        checkout = Checkout.in_use().filter(pk=checkout_id).first()
+        if checkout is None:
+            return
+        context, through = save_context_of(checkout)
+        docs = DocsFolder(checkout.root)
+        docs.write(CONTEXT, context)
+        docs.write(STATE, pages.state_page(checkout.project_id))
+        for path, text in _record_pages(checkout, docs):
+            docs.write(path, text)
+        Checkout.objects.filter(pk=checkout_id).update(rendered_through=through, rendered_by=_renderer())
+
+
+def save_context_of(checkout: Checkout) -> tuple[str, int]:
+    """Keep what a hook says while the server is down. It is in the home, so it outlives a broken checkout."""
+    through, _ = journal.latest(checkout.project_id)
+    context = active_context(checkout.project_id)
+    local = LocalState(checkout.identity_path)
+    if local.folder.is_dir():
+        write_private_json(local.context_path, {"project": checkout.project_id, "through": through, "text": context})
+    return context, through
+
+
+def is_missing_files(checkout: Checkout) -> bool:
+    return not all((checkout.root / config.docs_dir() / name).is_file() for name in (STATE, CONTEXT))
+
+
+def _renderer() -> str:
+    return f"{config.VERSION} {config.docs_dir()}"
+
+
+def _record_pages(checkout: Checkout, docs: DocsFolder) -> Iterator[tuple[str, str]]:
+    """The pages of the records that changed, and of those whose file is gone."""
+    project_id = checkout.project_id
+    later = JournalEntry.objects.filter(project_id=project_id, id__gt=checkout.rendered_through)
+    if checkout.rendered_by == _renderer():
+        present, changed = docs.listing("packages") | docs.listing("decisions"), set(later.values_list("kind", "subject"))
+    else:
+        present, changed = set(), set()
+    keys = {subject for kind, subject in changed if kind in (Package.KIND, LogEntry.KIND)}
+    for key, slug in Package.of(project_id).values_list("key", "slug"):
+        path = pages.package_path(slug)
+        if (key in keys or path not in present) and (package := Package.lookup(project_id, key)):
+            yield path, pages.package_page(package)
+    for number in Decision.of(project_id).values_list("number", flat=True):
+        path = pages.decision_path(number)
+        stale = (Decision.KIND, str(number)) in changed or path not in present
+        if stale and (decision := Decision.lookup(project_id, number)):
+            yield path, pages.decision_page(decision)

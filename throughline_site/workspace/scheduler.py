@@ -1,0 +1,94 @@
+"""Follows the journal inside the server, and asks for a render once a project has gone quiet."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from django.db import DatabaseError
+from django.db.models import Max, QuerySet
+
+from throughline_site.core import config, jobs, journal
+from throughline_site.core.models import Checkout, JournalEntry
+from throughline_site.workspace.render import is_missing_files, render_checkout
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.1
+SWEEP_SECONDS = 2
+LONGEST_WAIT_SECONDS = 1.4  # leaves time to notice, to wake a worker and to render within two seconds
+
+
+class Debounce:
+    """A key is due after `quiet` seconds without a touch, or `longest` seconds after its first."""
+
+    def __init__(self, quiet: float, longest: float) -> None:
+        self._quiet, self._longest = quiet, max(quiet, longest)
+        self._touched: dict[int, tuple[float, float]] = {}
+
+    def touch(self, key: int, now: float) -> None:
+        first, _ = self._touched.get(key, (now, now))
+        self._touched[key] = first, now
+
+    def due(self, now: float) -> list[int]:
+        return [
+            key
+            for key, (first, last) in self._touched.items()
+            if now >= min(last + self._quiet, first + self._longest)
+        ]
+
+    def forget(self, key: int) -> None:
+        del self._touched[key]
+
+
+class Scheduler(threading.Thread):
+    """It polls because commands write from other processes, and the journal is the one place that sees them all."""
+
+    def __init__(self, wake: Callable[[int], object]) -> None:
+        super().__init__(name="scheduler", daemon=True)
+        self._wake = wake
+        self._stopping = threading.Event()
+        self._debounce = Debounce(config.debounce_seconds(), LONGEST_WAIT_SECONDS)
+        self._seen: int = JournalEntry.objects.aggregate(last=Max("id"))["last"] or 0
+        self._next_sweep = 0.0
+        jobs.release_all()
+        for checkout in Checkout.in_use():
+            jobs.request(render_checkout, checkout.pk)
+
+    def run(self) -> None:
+        while not self._stopping.wait(POLL_SECONDS):
+            try:
+                self.tick(time.monotonic())
+            except (DatabaseError, OSError) as error:
+                logger.warning("Could not schedule work, and will try again: %s", error)
+                self._stopping.wait(SWEEP_SECONDS)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.join()
+
+    def tick(self, now: float) -> None:
+        for entry_id, project_id in journal.since(self._seen):
+            self._seen = max(self._seen, entry_id)
+            self._debounce.touch(project_id, now)
+        for project_id in self._debounce.due(now):
+            for checkout in Checkout.in_use().filter(project_id=project_id):
+                self._wake(jobs.request(render_checkout, checkout.pk))
+            self._debounce.forget(project_id)
+        if now >= self._next_sweep:
+            self._next_sweep = now + SWEEP_SECONDS
+            self._sweep()
+
+    def _sweep(self) -> None:
+        """Heals deleted files, and retries failed jobs and those whose message was lost."""
+        for checkout in Checkout.in_use():
+            if is_missing_files(checkout) and not jobs.jobs_of(render_checkout, checkout.pk).exists():
+                jobs.request(render_checkout, checkout.pk)
+        for job_id in jobs.due():
+            self._wake(job_id)
+
+
+def render_now(checkouts: QuerySet[Checkout]) -> None:
+    """For when no server will do it. A failure stays on the job, for `doctor` and for the next server."""
+    for checkout in checkouts:
+        jobs.run(jobs.request(render_checkout, checkout.pk), take_over=True)

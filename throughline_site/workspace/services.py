@@ -1,0 +1,96 @@
+"""Operations that span the kinds of record."""
+
+from typing import Annotated, Any, Literal, Unpack
+
+import msgspec
+from msgspec import Meta
+
+from decisions_app.services import list_decisions
+from packages_app.services.discoveries import list_discoveries
+from packages_app.services.log import list_log
+from packages_app.services.reading import list_packages, list_ready
+from packages_app.services.sections import list_sections
+from throughline_site.core import journal
+from throughline_site.core.arguments import MAX_TEXT, Label, Name, Number, given
+from throughline_site.core.callers import Caller, Role
+from throughline_site.core.models import JournalEntry
+from throughline_site.core.operations import BOTH, HUMANS, Operation, operation
+from throughline_site.core.paging import Cursor, Page, Paging, paginate
+from throughline_site.workspace import search as full_text
+from throughline_site.workspace.context import active_context
+from throughline_site.workspace.kinds import RECORDS, RecordKind
+from throughline_site.workspace.pages import state_page
+
+TOOL_PAGE_SIZE = 20
+
+_LISTS: dict[str, Operation[..., Any]] = {
+    "package": list_packages,
+    "ready": list_ready,
+    "log": list_log,
+    "decision": list_decisions,
+    "discovery": list_discoveries,
+    "section": list_sections,
+}
+
+
+class Markdown(msgspec.Struct):
+    markdown: str
+
+
+class Hits(msgspec.Struct):
+    results: list[full_text.Hit]
+
+
+@operation(by=Role.AGENT, reads=True, tool_for=BOTH, route="GET context", command="context")
+def get_context(caller: Caller) -> Markdown:
+    """Show the focus, work in progress, next packages, open discoveries and binding decisions."""
+    return Markdown(active_context(caller.project_id))
+
+
+@operation(by=Role.AGENT, reads=True, route="GET state", command="state")
+def get_state(caller: Caller) -> Markdown:
+    """Show the whole project, a line for each record."""
+    return Markdown(state_page(caller.project_id))
+
+
+@operation(by=Role.AGENT, reads=True, tool_for=BOTH, route="GET search", command="search")
+def search(
+    caller: Caller,
+    query: Annotated[str, Meta(max_length=MAX_TEXT)],
+    kind: Literal[RecordKind, "log"] | None = None,
+    limit: Annotated[int, Meta(ge=1, le=100)] = 10,
+) -> Hits:
+    """Search the project's records and log for all of these words."""
+    return Hits(full_text.find(caller.project_id, query, kind, limit))
+
+
+@operation(by=Role.AGENT, reads=True, tool_for=BOTH)
+def get_record(caller: Caller, kind: RecordKind, id: Name | Number) -> Any:
+    """Read one record in full."""
+    return RECORDS[kind].find(caller, str(id)).view()
+
+
+@operation(by=Role.AGENT, reads=True, tool_for=BOTH)
+def list_records(
+    caller: Caller,
+    kind: Literal["package", "ready", "log", "decision", "discovery", "section"],
+    status: Label | None = None,
+    label: Label | None = None,
+    parent: Name | None = None,
+    package_id: Name | None = None,
+    cursor: Cursor | None = None,
+) -> Any:
+    """List records briefly, newest first. `ready` is the claim queue; `log` needs package_id.
+    Pass `next` as the cursor for more.
+    """
+    # One tool for every list, because each tool is paid for in every agent's context.
+    filters = given(status=status, label=label, parent=parent, package_id=package_id, cursor=cursor)
+    return _LISTS[kind].run(caller, filters | {"brief": True, "reverse": kind != "ready", "limit": TOOL_PAGE_SIZE})
+
+
+@operation(by=Role.AGENT, reads=True, tool_for=HUMANS, route="GET history/{kind}/{id}", command="history")
+def get_history(caller: Caller, kind: RecordKind, id: Name, **paging: Unpack[Paging]) -> Page[journal.Change]:
+    """List each change to a record, with who made it and the values that it replaced."""
+    subject = RECORDS[kind].find(caller, id).public_id
+    entries = JournalEntry.objects.filter(project_id=caller.project_id, kind=kind, subject=subject)
+    return paginate(entries, ("id",), journal.as_change, **paging)

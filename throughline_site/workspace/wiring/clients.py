@@ -1,0 +1,119 @@
+"""What goes into which file, for git and for each client."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_config_path
+
+from throughline_site.core import config
+from throughline_site.core.callers import Role
+from throughline_site.core.git import Repository
+from throughline_site.core.local import HOOK_EVENTS, REPOSITORY_MARKER, own_command
+from throughline_site.core.operations import all_operations
+from throughline_site.workspace.wiring.entries import Entry, Hook, Items, RepositoryMarker, Server, SharedServer
+from throughline_site.workspace.wiring.files import Json, Lines, Scope, SettingsFile, Toml
+
+SERVER, PLANNER = "throughline", "throughline-planner"
+CLAUDE_LOCAL_SETTINGS = ".claude/settings.local.json"
+
+
+@dataclass(frozen=True)
+class Wiring:
+    root: Path
+    repository: Repository | None
+    commands: Sequence[str]  # every command that there is
+    local_only: bool = False
+    desktop: bool = False
+    planner: bool = False
+
+    def files(self) -> Iterator[SettingsFile]:
+        yield from self._git()
+        if not self.local_only:
+            shared = SharedServer(SERVER, {"command": "throughline", "args": ["mcp"]})
+            yield SettingsFile(self.root / ".mcp.json", Scope.TEAM, "the MCP server, for the team", Json([shared]))
+            yield SettingsFile(self.root / REPOSITORY_MARKER, Scope.TEAM, "the marker", Json([RepositoryMarker()]))
+        yield from self._claude_code()
+        yield from self._codex()
+        if self.desktop:
+            yield self._claude_desktop()
+
+    def _git(self) -> Iterator[SettingsFile]:
+        docs = "/" + re.sub(r"[\\*?\[]", r"\\\g<0>", config.docs_dir().as_posix()) + "/"
+        if not self.local_only:
+            yield SettingsFile(self.root / ".gitignore", Scope.TEAM, "ignores the generated files", Lines([docs]))
+        if self.repository:
+            exclude = self.repository.common_dir / "info/exclude"
+            ours = Lines([docs, f"/{CLAUDE_LOCAL_SETTINGS}"])
+            yield SettingsFile(exclude, Scope.USER, "ignores this machine's files", ours)
+
+    def _claude_code(self) -> Iterator[SettingsFile]:
+        # The local scope outranks .mcp.json, and holds in subfolders and linked worktrees.
+        place = ("projects", self.root.as_posix(), "mcpServers")
+        servers = [Server(place, [SERVER], {"type": "stdio", **relay_definition()})]
+        free, asked = self._commands_by_consent()
+        tools = [name for name, operation in all_operations().items() if Role.AGENT in operation.tool_for]
+        allow = [f"mcp__{SERVER}__{name}" for name in tools] + [f"Bash(throughline {words}:*)" for words in free]
+        ask = [f"Read(/{config.home().as_posix()}/**)", *(f"Bash(throughline {words}:*)" for words in asked)]
+        if self.planner:
+            servers.append(Server(place, [PLANNER], {"type": "stdio", **relay_definition("--role", "human")}))
+            ask.append(f"mcp__{PLANNER}")
+        settings: list[Entry] = [*_hooks(), Items(("permissions", "allow"), allow), Items(("permissions", "ask"), ask)]
+        if not self.local_only:
+            settings.append(Items(("enabledMcpjsonServers",), [SERVER]))
+        purpose = "Claude Code's hooks and permissions"
+        yield SettingsFile(self.root / CLAUDE_LOCAL_SETTINGS, Scope.CHECKOUT, purpose, Json(settings))
+        yield SettingsFile(claude_state_path(), Scope.USER, "Claude Code's MCP server", Json(servers))
+
+    def _codex(self) -> Iterator[SettingsFile]:
+        # In the user's settings, because an untracked .codex/ is absent from linked worktrees. Not `required`,
+        # which would stop Codex in every folder once Throughline is uninstalled; the relay is quick enough.
+        home, everywhere = codex_home(), Scope.EVERY_PROJECT
+        server = Server(("mcp_servers",), [SERVER], relay_definition())
+        rules = [
+            f'prefix_rule(pattern={json.dumps(["throughline", *words.split()])}, decision="{decision}")'
+            for decision, commands in zip(("allow", "prompt"), self._commands_by_consent(), strict=True)
+            for words in commands
+        ]
+        yield SettingsFile(home / "config.toml", everywhere, "Codex's MCP server", Toml([server]))
+        yield SettingsFile(home / "hooks.json", everywhere, "Codex's hooks", Json(_hooks()))
+        yield SettingsFile(home / "rules/throughline.rules", everywhere, "Codex's command rules", Lines(rules))
+
+    def _claude_desktop(self) -> SettingsFile:
+        path = user_config_path("Claude", appauthor=False, roaming=True) / "claude_desktop_config.json"
+        named = f"{SERVER}-{re.sub(r'[^A-Za-z0-9]+', '-', self.root.name)}"
+        names = [SERVER, named, *(f"{named}-{number}" for number in range(2, 20))]
+        server = Server(("mcpServers",), names, relay_definition("--project", str(self.root), "--role", "human"))
+        return SettingsFile(path, Scope.USER, "Claude Desktop's MCP server, as a human", Json([server]))
+
+    def _commands_by_consent(self) -> tuple[list[str], list[str]]:
+        """Those that an agent may run unasked, and those that the person must agree to."""
+        free = {operation.command for operation in all_operations().values() if operation.by is Role.AGENT}
+        return [words for words in self.commands if words in free], [words for words in self.commands if words not in free]
+
+
+def relay_definition(*options: str) -> dict[str, Any]:
+    program, *arguments = own_command()
+    return {"command": program, "args": [*arguments, "mcp", *options], "env": config.pinned_environment()}
+
+
+def hook_command(name: str) -> str:
+    variables = [f"{variable}={shlex.quote(value)}" for variable, value in config.pinned_environment().items()]
+    return " ".join([*variables, shlex.join([*own_command(), "hook", name])])
+
+
+def _hooks() -> list[Hook]:
+    return [Hook(event, name, hook_command(name)) for name, event in HOOK_EVENTS.items()]
+
+
+def claude_state_path() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()).expanduser() / ".claude.json"
+
+
+def codex_home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").expanduser()

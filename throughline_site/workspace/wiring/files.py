@@ -1,0 +1,89 @@
+"""The formats of settings files. Each turns a file's text into its text with our part, or without."""
+
+import json
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import Protocol
+
+import tomlkit
+
+from throughline_site.workspace.wiring import json_text
+from throughline_site.workspace.wiring.entries import Document, Entry, Unusable
+
+
+class Scope(Enum):
+    TEAM = auto()  # in the repository, to be committed
+    CHECKOUT = auto()  # in the repository, for this machine, never committed
+    USER = auto()  # outside it, with an entry for each project
+    EVERY_PROJECT = auto()  # outside it, with one entry for all projects
+
+
+class Format(Protocol):
+    def edit(self, text: str, *, add: bool) -> str: ...
+
+
+@dataclass
+class SettingsFile:
+    path: Path
+    scope: Scope
+    purpose: str
+    format: Format
+
+
+def _apply(entries: Sequence[Entry], document: Document, *, add: bool) -> None:
+    for entry in entries:
+        (entry.add if add else entry.remove)(document)
+
+
+@dataclass
+class Json:
+    entries: Sequence[Entry]
+
+    def edit(self, text: str, *, add: bool) -> str:
+        before, document = json.loads(text.strip() or "{}"), json.loads(text.strip() or "{}")
+        if not isinstance(document, dict):
+            raise Unusable("it does not hold a JSON object")
+        _apply(self.entries, document, add=add)
+        if document == before:
+            return text
+        return json_text.rewrite(text, document) if document else ""
+
+
+@dataclass
+class Toml:
+    entries: Sequence[Entry]
+
+    def edit(self, text: str, *, add: bool) -> str:
+        wanted, document = tomllib.loads(text), tomlkit.parse(text)
+        _apply(self.entries, wanted, add=add)
+        if wanted == tomllib.loads(text):
+            return text
+        _apply(self.entries, document, add=add)
+        edited = document.as_string()
+        if tomllib.loads(edited) != wanted:
+            raise Unusable("its layout cannot be edited safely")
+        return edited if add else re.sub(r"\n+\Z", "\n", edited)
+
+
+@dataclass
+class Lines:
+    """A block of ours in a file where # starts a comment."""
+
+    lines: Sequence[str]
+
+    def edit(self, text: str, *, add: bool) -> str:
+        start, end = "# throughline: start", "# throughline: end"
+        block = "\n".join([start, *self.lines, end])
+        found = re.search(rf"(?ms)^{start}$.*?^{end}$", text)
+        if found and add:
+            return text[: found.start()] + block + text[found.end() :]
+        if found:
+            before, after = text[: found.start()], text[found.end() :]
+            return before + after[1:] if after else before.removesuffix("\n")
+        if add and not set(self.lines) <= set(text.splitlines()):
+            return f"{text}{block}\n" if text.endswith("\n") or not text else f"{text}\n{block}"
+        return text
