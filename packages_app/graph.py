@@ -36,7 +36,9 @@ def relink(caller: Caller, packages: Sequence[Package]) -> None:
     """Follow new values of `depends_on` and `parent`, which only a draft can get."""
     waits = []
     for package in packages:
-        waits += [Wait(waiter=package, awaited=Package.find(caller, key), for_child=False) for key in package.depends_on]
+        waits += [
+            Wait(waiter=package, awaited=Package.find(caller, key), for_child=False) for key in package.depends_on
+        ]
         if package.parent:
             waits.append(Wait(waiter=Package.find(caller, package.parent), awaited=package, for_child=True))
     ids = [package.pk for package in packages]

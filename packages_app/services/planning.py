@@ -41,7 +41,11 @@ class Fields(TypedDict, total=False):
 
 PlannedPackage: Any = msgspec.defstruct(
     "PlannedPackage",
-    [("id", Name), ("title", Title), *((name, annotation, None) for name, annotation in Fields.__annotations__.items())],
+    [
+        ("id", Name),
+        ("title", Title),
+        *((name, annotation, None) for name, annotation in Fields.__annotations__.items()),
+    ],
     forbid_unknown_fields=True,
 )
 
@@ -128,7 +132,8 @@ def triage_package(
 
 def _stored(**fields: Any) -> dict[str, Any]:
     return {
-        name: list(dict.fromkeys(value)) if isinstance(value, list) else value for name, value in given(**fields).items()
+        name: list(dict.fromkeys(value)) if isinstance(value, list) else value
+        for name, value in given(**fields).items()
     }
 
 
@@ -163,4 +168,4 @@ def _free_slug(project_id: int, id: str) -> str:
 
 
 def _as_plan(packages: list[Package]) -> Plan:
-    return Plan([Planned(package.key, package.status, package.title) for package in packages])
+    return Plan([Planned(package.key, Status(package.status), package.title) for package in packages])

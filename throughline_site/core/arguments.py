@@ -51,11 +51,11 @@ def explain(error: ValidationError, schema: dict[str, Any]) -> str:
     """Reword a validation error so that it names the argument and says what would be accepted."""
     problem, place = re.fullmatch(r"(?s)(.*?)(?: - at `\$\.?([\w.\[\]]*)`)?", str(error)).groups("")  # type: ignore[union-attr]
     for step in re.findall(r"\w+", place):
-        schema = schema["items"] if step.isdecimal() else schema["properties"][step]
-    if field := re.fullmatch(r"(?s)Object (contains unknown|missing required) field `(.*)`", problem):
+        schema = (schema.get("items") if step.isdecimal() else schema.get("properties", {}).get(step)) or schema
+    if field := re.fullmatch(r"(?s)Object (contains unknown|missing required) field `(.*?)`?", problem):
         fault = "is required" if field[1].startswith("missing") else "is not an argument"
         name = f"{place}.{field[2]}".lstrip(".")[:MAX_NAME]
-        return f"`{name}` {fault}; the arguments are: {', '.join(schema['properties']) or 'none'}."
+        return f"`{name}` {fault}; the arguments are: {', '.join(schema.get('properties', ())) or 'none'}."
     if "enum" in schema:
         wording = f"must be one of {', '.join(schema['enum'])}"
     elif "length <=" in problem and "maxLength" in schema:

@@ -85,7 +85,7 @@ def allowed_hosts() -> list[str]:
     # People paste `name:port` and whole addresses; only the name is compared.
     names = [urlsplit(entry if "//" in entry else f"//{entry}").hostname or entry for entry in named]
     own = [] if host() in EVERY_INTERFACE else [host()]
-    return [*LOOPBACK_NAMES, *map(url_host, own + names)]
+    return list(dict.fromkeys([*LOOPBACK_NAMES, *map(url_host, own + names)]))
 
 
 def check() -> None:

@@ -55,7 +55,9 @@ class Operation(Generic[P, R]):
                 shared = one.annotation.__args__[0].__annotations__
                 fields += [(name, annotation, None) for name, annotation in shared.items()]
             else:
-                fields.append((one.name, one.annotation, msgspec.NODEFAULT if one.default is one.empty else one.default))
+                fields.append(
+                    (one.name, one.annotation, msgspec.NODEFAULT if one.default is one.empty else one.default)
+                )
         return msgspec.defstruct(self.name, fields, kw_only=True, forbid_unknown_fields=True)
 
     @cached_property

@@ -120,6 +120,4 @@ def _by_id(model: type[Record]) -> Prepared:
 
 @cache
 def _last_number(model: type[Record]) -> Prepared:
-    return Prepared(
-        lambda: model.of(Slot("project")).order_by("-number").values_list("number")[:1]
-    )
+    return Prepared(lambda: model.of(Slot("project")).order_by("-number").values_list("number")[:1])

@@ -55,7 +55,10 @@ def _record_pages(checkout: Checkout, docs: DocsFolder) -> Iterator[tuple[str, s
     project_id = checkout.project_id
     later = JournalEntry.objects.filter(project_id=project_id, id__gt=checkout.rendered_through)
     if checkout.rendered_by == _renderer():
-        present, changed = docs.listing("packages") | docs.listing("decisions"), set(later.values_list("kind", "subject"))
+        present, changed = (
+            docs.listing("packages") | docs.listing("decisions"),
+            set(later.values_list("kind", "subject")),
+        )
     else:
         present, changed = set(), set()
     keys = {subject for kind, subject in changed if kind in (Package.KIND, LogEntry.KIND)}

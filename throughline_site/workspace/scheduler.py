@@ -32,9 +32,7 @@ class Debounce:
 
     def due(self, now: float) -> list[int]:
         return [
-            key
-            for key, (first, last) in self._touched.items()
-            if now >= min(last + self._quiet, first + self._longest)
+            key for key, (first, last) in self._touched.items() if now >= min(last + self._quiet, first + self._longest)
         ]
 
     def forget(self, key: int) -> None:

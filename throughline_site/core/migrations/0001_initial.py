@@ -6,88 +6,110 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
-    dependencies = [
-    ]
+    dependencies = []
 
     operations = [
         migrations.CreateModel(
-            name='LoginLink',
+            name="LoginLink",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('digest', models.CharField(max_length=64, unique=True)),
-                ('expires_at', models.DateTimeField()),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                ("expires_at", models.DateTimeField()),
             ],
         ),
         migrations.CreateModel(
-            name='Project',
+            name="Project",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=120, unique=True)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=120, unique=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
         ),
         migrations.CreateModel(
-            name='Job',
+            name="Job",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('task', models.CharField(max_length=200)),
-                ('subject', models.BigIntegerField()),
-                ('requests', models.PositiveIntegerField(default=1)),
-                ('due_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('running', models.BooleanField(default=False)),
-                ('failures', models.PositiveIntegerField(default=0)),
-                ('error', models.TextField(blank=True)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("task", models.CharField(max_length=200)),
+                ("subject", models.BigIntegerField()),
+                ("requests", models.PositiveIntegerField(default=1)),
+                ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("running", models.BooleanField(default=False)),
+                ("failures", models.PositiveIntegerField(default=0)),
+                ("error", models.TextField(blank=True)),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('task', 'subject'), name='one_job_per_subject')],
+                "constraints": [models.UniqueConstraint(fields=("task", "subject"), name="one_job_per_subject")],
             },
         ),
         migrations.CreateModel(
-            name='Checkout',
+            name="Checkout",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('identity', models.TextField(unique=True)),
-                ('path', models.TextField()),
-                ('wired', models.BooleanField(default=True, help_text='Off after `init --undo`, until the next `init`.')),
-                ('rendered_through', models.BigIntegerField(default=0, help_text='The last journal entry that its files show.')),
-                ('rendered_by', models.TextField(blank=True, help_text='The version and the folder of the last full render.')),
-                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='checkouts', to='core.project')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("identity", models.TextField(unique=True)),
+                ("path", models.TextField()),
+                (
+                    "wired",
+                    models.BooleanField(default=True, help_text="Off after `init --undo`, until the next `init`."),
+                ),
+                (
+                    "rendered_through",
+                    models.BigIntegerField(default=0, help_text="The last journal entry that its files show."),
+                ),
+                (
+                    "rendered_by",
+                    models.TextField(blank=True, help_text="The version and the folder of the last full render."),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="checkouts", to="core.project"
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Token',
+            name="Token",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('role', models.CharField(choices=[('agent', 'agent'), ('human', 'human'), ('owner', 'owner')], max_length=10)),
-                ('name', models.CharField(max_length=120)),
-                ('digest', models.CharField(max_length=64, unique=True)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('revoked_at', models.DateTimeField(blank=True, null=True)),
-                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='core.project')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[("agent", "agent"), ("human", "human"), ("owner", "owner")], max_length=10
+                    ),
+                ),
+                ("name", models.CharField(max_length=120)),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("revoked_at", models.DateTimeField(blank=True, null=True)),
+                ("project", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="core.project")),
             ],
         ),
         migrations.CreateModel(
-            name='JournalEntry',
+            name="JournalEntry",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('kind', models.CharField(max_length=20)),
-                ('subject', models.CharField(max_length=120)),
-                ('version', models.PositiveIntegerField(null=True)),
-                ('operation', models.CharField(max_length=60)),
-                ('role', models.CharField(choices=[('agent', 'agent'), ('human', 'human'), ('owner', 'owner')], max_length=10)),
-                ('caller', models.TextField()),
-                ('door', models.CharField(max_length=20)),
-                ('session', models.CharField(blank=True, max_length=120)),
-                ('replaced', models.JSONField(default=dict)),
-                ('project', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='core.project')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("kind", models.CharField(max_length=20)),
+                ("subject", models.CharField(max_length=120)),
+                ("version", models.PositiveIntegerField(null=True)),
+                ("operation", models.CharField(max_length=60)),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[("agent", "agent"), ("human", "human"), ("owner", "owner")], max_length=10
+                    ),
+                ),
+                ("caller", models.TextField()),
+                ("door", models.CharField(max_length=20)),
+                ("session", models.CharField(blank=True, max_length=120)),
+                ("replaced", models.JSONField(default=dict)),
+                ("project", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="core.project")),
             ],
             options={
-                'verbose_name_plural': 'journal',
-                'indexes': [models.Index(fields=['project', 'kind', 'subject'], name='journal_by_subject')],
+                "verbose_name_plural": "journal",
+                "indexes": [models.Index(fields=["project", "kind", "subject"], name="journal_by_subject")],
             },
         ),
     ]

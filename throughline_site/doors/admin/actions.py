@@ -45,7 +45,7 @@ class Action:
             except Refusal as refusal:
                 refusals.append(str(refusal))
         if form.fields and not done:
-            form.add_error(None, refusals)  # type: ignore[arg-type]
+            form.add_error(None, refusals)
             return self._ask(page, request, rows, form)
         for text in refusals:
             page.message_user(request, text, messages.ERROR)

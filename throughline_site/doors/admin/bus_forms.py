@@ -74,7 +74,17 @@ class DecisionForm(RecordForm):
 class DiscoveryForm(RecordForm):
     TO_ADD = ("kind", "title", "body", "about")
     TO_EDIT = ()
-    SHOWN = ("project", "status", "kind", "title", "body", "package", "resolution", "absorbed_into_kind", "absorbed_into_id")
+    SHOWN = (
+        "project",
+        "status",
+        "kind",
+        "title",
+        "body",
+        "package",
+        "resolution",
+        "absorbed_into_kind",
+        "absorbed_into_id",
+    )
 
     about = forms.CharField(required=False, label="Package id")
 

@@ -88,7 +88,9 @@ def _wiring(folder: Path) -> Iterator[Finding]:
 
 def _hook(checkout: Checkout) -> Finding:
     event = json.dumps({"cwd": checkout.path})
-    done = subprocess.run(clients.hook_command("session-start"), shell=True, input=event, capture_output=True, text=True)
+    done = subprocess.run(
+        clients.hook_command("session-start"), shell=True, input=event, capture_output=True, text=True
+    )
     if "additionalContext" in done.stdout:
         return Finding("hook", "ok", "it prints the active context")
     return Finding("hook", "fail", done.stderr.strip() or "it prints nothing", RUN_INIT)
@@ -145,7 +147,9 @@ def _codex_trust(checkout: Checkout) -> Finding:
 def _ask(command: list[str], folder: Path, messages: list[dict[str, Any]]) -> Any:
     """Send JSON-RPC lines to a program, and give the result of the last."""
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True) as program:
+    with subprocess.Popen(
+        command, cwd=folder, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True
+    ) as program:
         assert program.stdin
         assert program.stdout
         watchdog = threading.Timer(PROBE_SECONDS, program.terminate)

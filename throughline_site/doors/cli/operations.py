@@ -27,7 +27,9 @@ def command_of(operation: Operation[..., Any]) -> click.Command:
     fields, required = operation.schema["properties"], operation.schema.get("required", [])
 
     def call(as_json: bool, **typed: Any) -> None:
-        arguments = {name: _value(name, value, fields[name]) for name, value in typed.items() if value not in (None, ())}
+        arguments = {
+            name: _value(name, value, fields[name]) for name, value in typed.items() if value not in (None, ())
+        }
         open_database()
         project_id = projects.checkout_holding(Path.cwd()).project_id
         result = operation.run(_caller(operation, project_id), arguments)
@@ -49,7 +51,9 @@ def command_of(operation: Operation[..., Any]) -> click.Command:
         help=operation.doc,
         epilog="Give - in place of a long text to read it from standard input." if takes_text else None,
         # Anything can be searched for, even what looks like an option.
-        context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]} if "query" in fields else None,
+        context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}
+        if "query" in fields
+        else None,
     )
 
 

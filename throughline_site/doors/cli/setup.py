@@ -39,7 +39,9 @@ def setup_of(folder: Path, **choices: bool) -> "Setup":
 @click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
 @click.option("--undo", is_flag=True, help="Take the changes out. The project's records are kept.")
 @click.option("--refresh", is_flag=True, hidden=True)
-def init(path: Path, project: str | None, dry_run: bool, undo: bool, refresh: bool, as_json: bool, **choices: bool) -> None:
+def init(
+    path: Path, project: str | None, dry_run: bool, undo: bool, refresh: bool, as_json: bool, **choices: bool
+) -> None:
     """Register a repository, and wire Claude Code and Codex to it."""
     from throughline_site.doors.mcp import catalogue
     from throughline_site.workspace.scheduler import render_now
@@ -72,7 +74,9 @@ def init(path: Path, project: str | None, dry_run: bool, undo: bool, refresh: bo
         say('\nNext: `throughline add "title"` drafts a package, and `throughline doctor` tries every link.')
     for other in Checkout.in_use().exclude(project=checkout.project) if is_new else ():
         if not other.root.is_dir():
-            say(f"If this is {other.path}, moved: `throughline init --project {other.project}` brings its records here.")
+            say(
+                f"If this is {other.path}, moved: `throughline init --project {other.project}` brings its records here."
+            )
     return None
 
 
@@ -105,7 +109,10 @@ def doctor(as_json: bool) -> None:
     from throughline_site.doors.cli.doctor import examine
 
     findings = list(examine(Path.cwd()))
-    lines = [f"{one.status:4}  {one.link}: {one.detail}" + f"\n      To mend: {one.mend}" * bool(one.mend) for one in findings]
+    lines = [
+        f"{one.status:4}  {one.link}: {one.detail}" + f"\n      To mend: {one.mend}" * bool(one.mend)
+        for one in findings
+    ]
     healthy = all(one.status != "fail" for one in findings)
     report({"ok": healthy, "checks": [one._asdict() for one in findings]}, "\n".join(lines), as_json=as_json)
     sys.exit(0 if healthy else 1)

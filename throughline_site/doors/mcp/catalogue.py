@@ -68,7 +68,9 @@ def lists(role: Role, *, keyed: bool = True) -> dict[str, dict[str, list[dict[st
     """The result of each listing method, as it goes on the wire."""
     return {
         "tools/list": {"tools": [_describe(operation) for operation in tools(role, keyed=keyed).values()]},
-        "resources/list": {"resources": [{"uri": SCHEME + name, **_about(name, one)} for name, one in RESOURCES.items()]},
+        "resources/list": {
+            "resources": [{"uri": SCHEME + name, **_about(name, one)} for name, one in RESOURCES.items()]
+        },
         "resources/templates/list": {
             "resourceTemplates": [
                 {"uriTemplate": f"{SCHEME}{name}/{{id}}", **_about(name, one)} for name, one in TEMPLATES.items()

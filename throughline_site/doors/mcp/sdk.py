@@ -70,7 +70,9 @@ class Bus(DjangoMCP):  # type: ignore[misc]
         return types.ListResourceTemplatesResult.model_validate(_listed("resources/templates/list")).resource_templates
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> types.CallToolResult:
-        return types.CallToolResult.model_validate(await self._in_thread(calls.call_tool, _client.get(), name, arguments))
+        return types.CallToolResult.model_validate(
+            await self._in_thread(calls.call_tool, _client.get(), name, arguments)
+        )
 
     async def _read(self, context: Any, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
         try:

@@ -23,7 +23,7 @@ def success_status(operation: Operation[..., Any]) -> int:
 
 class OperationSchema(AutoSchema):
     def get_operation(self, path: str, path_regex: str, path_prefix: str, method: str, registry: Any) -> Any:
-        operation: Operation[..., Any] = self.view.operations[method]
+        operation: Operation[..., Any] = vars(type(self.view))["operations"][method]
         bearer = {"type": "http", "scheme": "bearer"}
         registry.register_on_missing(ResolvedComponent("token", ResolvedComponent.SECURITY_SCHEMA, bearer, "token"))
         arguments, required = dict(operation.schema["properties"]), operation.schema.get("required", [])

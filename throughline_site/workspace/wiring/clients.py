@@ -80,7 +80,7 @@ class Wiring:
             for decision, commands in zip(("allow", "prompt"), self._commands_by_consent(), strict=True)
             for words in commands
         ]
-        yield SettingsFile(home / "config.toml", everywhere, "Codex's MCP server", Toml([server]))
+        yield SettingsFile(home / "config.toml", everywhere, "Codex's MCP server", Toml(server))
         yield SettingsFile(home / "hooks.json", everywhere, "Codex's hooks", Json(_hooks()))
         yield SettingsFile(home / "rules/throughline.rules", everywhere, "Codex's command rules", Lines(rules))
 
@@ -94,7 +94,9 @@ class Wiring:
     def _commands_by_consent(self) -> tuple[list[str], list[str]]:
         """Those that an agent may run unasked, and those that the person must agree to."""
         free = {operation.command for operation in all_operations().values() if operation.by is Role.AGENT}
-        return [words for words in self.commands if words in free], [words for words in self.commands if words not in free]
+        return [words for words in self.commands if words in free], [
+            words for words in self.commands if words not in free
+        ]
 
 
 def relay_definition(*options: str) -> dict[str, Any]:

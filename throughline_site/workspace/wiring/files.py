@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Protocol
 import tomlkit
 
 from throughline_site.workspace.wiring import json_text
-from throughline_site.workspace.wiring.entries import Document, Entry, Unusable
+from throughline_site.workspace.wiring.entries import Document, Entry, Server, Unusable
 
 
 class Scope(Enum):
@@ -55,18 +56,27 @@ class Json:
 
 @dataclass
 class Toml:
-    entries: Sequence[Entry]
+    server: Server
 
     def edit(self, text: str, *, add: bool) -> str:
         wanted, document = tomllib.loads(text), tomlkit.parse(text)
-        _apply(self.entries, wanted, add=add)
+        _apply([self.server], wanted, add=add)
         if wanted == tomllib.loads(text):
             return text
-        _apply(self.entries, document, add=add)
-        edited = document.as_string()
-        if tomllib.loads(edited) != wanted:
-            raise Unusable("its layout cannot be edited safely")
-        return edited if add else re.sub(r"\n+\Z", "\n", edited)
+        _apply([self.server], document, add=add)
+        # tomlkit misplaces a table among dotted keys, and drops the comments that follow one that it removes.
+        for edited in (self._as_lines(text, add=add), document.as_string()):
+            with suppress(tomllib.TOMLDecodeError):
+                if tomllib.loads(edited) == wanted:
+                    return edited
+        raise Unusable("its layout cannot be edited safely")
+
+    def _as_lines(self, text: str, *, add: bool) -> str:
+        (table,), name = self.server.path, self.server.names[0]
+        if add:
+            ours = tomlkit.dumps({table: {name: self.server.definition}})
+            return f"{text}\n{ours}" if text else ours
+        return re.sub(rf"(?m)\n?^\[{table}\.{name}(\.\w+)?\]\n([^#\[\n].*\n)*", "", text)
 
 
 @dataclass

@@ -38,7 +38,9 @@ def _patch(text: str, old: Any, new: Any, step: str, margin: str | None) -> str:
     pieces: list[str] = []
     for key, value in new.items() if isinstance(new, dict) else ((None, item) for item in new):
         # Of duplicate keys the last one counts; in a list, an item is kept only if it is unchanged.
-        matches = [place for place, one in enumerate(members) if one.key == key and (key is not None or one.value == value)]
+        matches = [
+            place for place, one in enumerate(members) if one.key == key and (key is not None or one.value == value)
+        ]
         if matches:
             place = matches[-1]
             kept = members[place]

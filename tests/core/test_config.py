@@ -1,0 +1,36 @@
+import pytest
+
+from throughline_site.core import config
+from throughline_site.core.refusals import Invalid
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("THROUGHLINE_PORT", "eighty"),
+        ("THROUGHLINE_PORT", "70000"),
+        ("THROUGHLINE_DEBOUNCE_MS", "-1"),
+        ("THROUGHLINE_LOG_LEVEL", "loud"),
+        ("THROUGHLINE_DOCS_DIR", "../docs"),
+        ("THROUGHLINE_DOCS_DIR", "/docs"),
+        ("THROUGHLINE_DOCS_DIR", "."),
+    ],
+)
+def test_a_bad_setting_is_named(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+
+    with pytest.raises(Invalid, match=name):
+        config.check()
+
+
+def test_allowed_hosts_are_taken_as_people_paste_them(monkeypatch):
+    monkeypatch.setenv("THROUGHLINE_ALLOWED_HOSTS", "Desk.example:8765, https://bus.example/ [fd00::1]")
+
+    assert config.allowed_hosts() == [*config.LOOPBACK_NAMES, "desk.example", "bus.example", "[fd00::1]"]
+
+
+@pytest.mark.parametrize(
+    ("version", "outdated"), [("0.0.9", True), (None, True), (config.VERSION, False), ("3.10.0", False)]
+)
+def test_versions_compare_by_number(version, outdated):
+    assert config.is_outdated(version) is outdated

@@ -1,0 +1,90 @@
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.sandbox import COMMAND, CRITERIA, Refused
+
+
+def test_the_relay_starts_a_server_and_outlives_a_kill_a_takeover_and_a_restart(wired):
+    with wired.relay() as relay:
+        assert "get_context" in relay.initialize()["instructions"]
+        numbers = []
+        for upset in (list, wired.kill, wired.serve, lambda: wired.ok("restart"), lambda: wired.ok("stop")):
+            upset()
+            numbers.append(relay.call("record_discovery", kind="risk", title="T", body="B")["id"])
+
+        assert numbers == [1, 2, 3, 4, 5]
+        assert relay.rpc("tools/list") == wired.client("agent").rpc("tools/list")
+
+
+def test_the_relay_answers_the_handshake_when_no_server_can_start(wired):
+    with socket.create_server(("127.0.0.1", wired.port)), wired.relay() as relay:
+        assert relay.initialize()["protocolVersion"] == "2025-06-18"
+        assert relay.rpc("tools/list")["tools"]
+        with pytest.raises(Refused, match="address already in use"):
+            relay.call("get_context")
+
+
+def test_outside_a_project_the_relay_offers_nothing_and_starts_nothing(wired):
+    with wired.relay(cwd=wired.home) as relay:
+        relay.initialize()
+
+        assert relay.rpc("tools/list") == {"tools": []}
+        with pytest.raises(Refused, match="throughline init"):
+            relay.call("get_context")
+        assert relay.exchange(b"not json")["error"]["code"] == -32700
+    assert wired.pid() is None
+
+
+def test_a_human_relay_plans_and_an_agents_claim_names_its_session(wired):
+    with wired.relay("--project", str(wired.repo), "--role", "human", cwd=wired.home) as desktop:
+        desktop.call("create_package", id="a", title="T", acceptance_criteria=CRITERIA)
+        desktop.call("commit_package", id="a")
+
+    with wired.relay(CLAUDE_CODE_SESSION_ID="abc-1") as agent:
+        assert agent.call("claim_next")["package"]["holder"] == "session abc-1"
+
+
+def test_the_hook_is_current_with_the_server_up_killed_or_stopped(wired):
+    wired.env["THROUGHLINE_DEBOUNCE_MS"] = "60000"  # so that no render has the answer
+    for end in (list, wired.kill, lambda: wired.ok("stop")):
+        if not wired.is_healthy():
+            wired.serve()
+        focus = f"focus-{os.urandom(4).hex()}"
+        wired.client("human").call("patch_state", section="current_focus", content=focus)
+        end()
+
+        assert focus in wired.hook(event="subagent-start")
+
+
+def test_the_hook_does_not_wait_for_a_frozen_server(wired):
+    wired.serve()
+    wired.server.send_signal(signal.SIGSTOP)
+
+    assert "Active context" in wired.hook()
+
+
+@pytest.mark.parametrize("stdin", ["", "not json", "[]", '{"cwd": 7}'])
+def test_the_hook_falls_back_to_its_own_folder(wired, stdin):
+    assert "Active context" in wired.ok("hook", "session-start", stdin=stdin)
+
+
+def test_the_hook_never_fails(box):
+    assert box.hook() == ""
+    assert box.ok("hook", "no-such-event") == box.ok("hook") == ""
+    assert not box.data.exists()
+
+
+@pytest.mark.parametrize("arguments", [["hook", "session-start"], ["mcp"], ["context"]])
+def test_a_process_imports_only_what_it_uses(wired, arguments):
+    command = [sys.executable, "-X", "importtime", COMMAND, *arguments]
+    done = subprocess.run(command, cwd=wired.repo, env=wired.env, input=json.dumps({}), capture_output=True, text=True)
+
+    imported = {line.rpartition("| ")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
+    assert "throughline_site" in imported
+    assert not imported & {"daphne", "mcp", "celery", "rest_framework", *["django"] * (arguments != ["context"])}
