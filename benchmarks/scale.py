@@ -1,6 +1,7 @@
 """Every tool and every other door, on an empty project and on a large one, in turns."""
 
 import collections
+import itertools
 import json
 import os
 import statistics
@@ -19,14 +20,27 @@ ROUNDS = 40
 QUERIES = ("order", "order invoice ledger", "invo", "nothing matches this")
 
 
-def use_every_tool(human, agent, id, times):
-    """One package's life, so that each call is a legal one, and each read follows a write."""
-
+def timer(times):
     def timed(client, tool, label="", /, **arguments):
         answers = []
         times[f"`{tool}` {label}".strip()].append(milliseconds(lambda: answers.append(client.call(tool, **arguments))))
         return answers[0]
 
+    return timed
+
+
+def read_overviews(human, agent, id, timed):
+    """These go first, while the empty project still is."""
+    agent.call("patch_state", section="latest_activity", content=id)
+    timed(agent, "get_context", "after a write")
+    timed(agent, "get_context", "again")
+    for kind in ("package", "ready", "decision", "discovery"):
+        timed(agent, "list_records", kind, kind=kind)
+    timed(agent, "list_records", "by label", kind="package", label="order")
+
+
+def use_every_tool(human, agent, id, timed):
+    """One package's life, so that each call is a legal one."""
     timed(human, "create_package", id=id, title="A package", priority=0, labels=["bench"])
     timed(
         human,
@@ -40,16 +54,11 @@ def use_every_tool(human, agent, id, times):
     timed(human, "triage_package", id=id, labels=["bench", "more"])
     assert timed(agent, "claim_next")["package"]["id"] == id
     timed(agent, "append_log", package_id=id, entry="Began")
-    timed(agent, "get_context", "after a write")
-    timed(agent, "get_context", "again")
     timed(agent, "update_package_field", id=id, field="verification", value="pytest")
     timed(agent, "patch_state", section="latest_activity", content=id)
     timed(agent, "report_session_signal", label="Working")
     timed(agent, "get_record", kind="package", id=id)
     timed(human, "get_history", kind="package", id=id)
-    for kind in ("package", "ready", "decision", "discovery"):
-        timed(agent, "list_records", kind, kind=kind)
-    timed(agent, "list_records", "by label", kind="package", label="order")
     found = [timed(agent, "record_discovery", kind="risk", title="T", body="B", package_id=id)["id"] for _ in "ab"]
     timed(agent, "resolve_discovery", id=found[0], resolution="Gone")
     timed(human, "absorb_discovery", discovery_id=found[1], into_kind="package", into_id=id)
@@ -129,9 +138,9 @@ def main():
         for box in boxes:
             box.serve()
         clients = [(box.client("human"), box.client("agent")) for box in boxes]
-        for number in range(ROUNDS):
+        for steps, number in itertools.product((read_overviews, use_every_tool), range(ROUNDS)):
             for pair, times in zip(clients, tools, strict=True):
-                use_every_tool(*pair, f"r{number}", times)
+                steps(*pair, f"r{number}", timer(times))
         medians = {name: [statistics.median(times[name]) for times in tools] for name in tools[0]}
         rows = sorted(((name, few, many, many / few) for name, (few, many) in medians.items()), key=lambda row: -row[3])
         heading = ("Empty", f"{PACKAGES:,} packages")

@@ -2,6 +2,8 @@
 
 from typing import Unpack
 
+from django.db.models import F
+
 from packages_app import graph
 from packages_app.models import Package, PackageView, Status
 from throughline_site.core.arguments import Label, Name, given
@@ -28,7 +30,9 @@ def list_packages(
 ) -> Page[PackageView]:
     """List packages, oldest first."""
     rows = Package.of(caller.project_id).filter(**given(status=status, label_index__name=label, parent=parent))
-    return paginate(rows, ("number",), Package.view, _BRIEF, **paging)
+    # Both orders are by age. With a label its own index has that order, so a common label needs no sort.
+    rows = rows.annotate(age=F("label_index__package" if label else "number"))
+    return paginate(rows, ("age",), Package.view, _BRIEF, **paging)
 
 
 @operation(by=Role.AGENT, reads=True, route="GET ready", command="ready")

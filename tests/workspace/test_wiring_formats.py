@@ -70,7 +70,8 @@ def test_a_comment_that_follows_our_toml_table_survives_its_removal():
 
 
 def test_a_moved_installation_updates_our_entry_and_keeps_what_was_added_to_it():
-    old = '[mcp_servers.throughline]\ncommand = "/old"\nargs = ["mcp"]\nenabled = true\nenv = { THROUGHLINE_HOME = "/o", A = "b" }\n'
+    old = '[mcp_servers.throughline]\ncommand = "/old"\nargs = ["mcp"]\nenabled = true\n'
+    old += 'env = { THROUGHLINE_HOME = "/o", A = "b" }\n'
 
     entry = tomllib.loads(Toml(SERVER).edit(old, add=True))["mcp_servers"]["throughline"]
 

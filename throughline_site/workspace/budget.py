@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+LEAST_DETAILS = 200  # with less room than this, no row is read in full
 CLIPPED_FIELD = 400
 WHOLE_FIELD = 8000  # no longer text could fit, so none is read
 
@@ -21,28 +22,32 @@ class Part:
     way_to_details: str = ""
 
     def __post_init__(self) -> None:
-        self._form = cache(self._build_form)
+        self._longer = cache(self._with_details)
 
     def fit(self, room: int) -> str:
         if not self.total:
             return ""
         room -= size(self._frame([], shortened=True)) + len("\n\n")
         shown: list[str] = []
-        while len(shown) < len(self.rows) and size(line := self._form(len(shown), 0)) <= room:
+        for row in self.rows:
+            line = f"- {self.line(row)}\n"
+            if (length := size(line)) > room:
+                break
             shown.append(line)
-            room -= size(line)
-        for limit in (CLIPPED_FIELD, WHOLE_FIELD) if self.details else ():
+            room -= length
+        whole = 0
+        for limit in (CLIPPED_FIELD, WHOLE_FIELD) if self.details and room > LEAST_DETAILS else ():
             for place, current in enumerate(shown):
-                longer = self._form(place, limit)
+                longer = self._longer(place, limit)
                 if (growth := size(longer) - size(current)) > room:
                     break
                 shown[place], room = longer, room - growth
-        shortened = any(text != self._form(place, WHOLE_FIELD) for place, text in reversed(list(enumerate(shown))))
-        return self._frame(shown, shortened=shortened)
+                whole += limit == WHOLE_FIELD
+        return self._frame(shown, shortened=whole < len(shown))
 
-    def _build_form(self, place: int, limit: int) -> str:
+    def _with_details(self, place: int, limit: int) -> str:
         row = self.rows[place]
-        blocks = self.details(row, limit) if self.details and limit else []
+        blocks = self.details(row, limit) if self.details else []
         return f"- {self.line(row)}\n" + "".join("  " + block.replace("\n", "\n  ") + "\n\n" for block in blocks)
 
     def _frame(self, shown: list[str], *, shortened: bool) -> str:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
-from django.db.models import Count, QuerySet, Value
+from django.db.models import Count, F, QuerySet, Value
 
 from decisions_app.models import Decision, DecisionStatus
 from packages_app import graph
@@ -15,12 +15,11 @@ from throughline_site.core import journal
 from throughline_site.core.markdown import inline, labelled, quote
 from throughline_site.core.models import Project
 from throughline_site.core.prepared import Prepared, Slot
+from throughline_site.core.records import Record
 from throughline_site.workspace import pages
 from throughline_site.workspace.budget import Part, fit_all, size
 
 MAX_BYTES = 7800  # with the generated file's first line, under 8,000
-_MOST_ROWS = 100
-_MOST_READY = 5
 _FOCUS_BYTES = 1200
 _PROJECT = Slot("project")
 
@@ -34,27 +33,35 @@ _IDLE = "\nNothing is in progress or ready to claim. `create_package` drafts wor
 
 
 class _Listing:
-    """The first rows of a query, and how many it has in all."""
+    """The first rows of a query, as (kind, id, title), and how many it has in all."""
 
-    def __init__(self, build: Callable[[], QuerySet[Any]], most: int = _MOST_ROWS) -> None:
+    def __init__(self, build: Callable[[], QuerySet[Any]], kind: Value | F, most: int) -> None:
         self._most = most
-        self._rows = Prepared(lambda: build()[:most])
+        self._rows = Prepared(lambda: build().values_list(kind, build().model.ID_FIELD, "title")[:most])
         self._count = Prepared(lambda: build().order_by().values(all=Value(1)).annotate(n=Count("*")).values_list("n"))
 
     def read(self, project_id: int) -> tuple[list[Any], int]:
-        rows = self._rows.objects(project=project_id)
+        rows = self._rows.rows(project=project_id)
         return rows, len(rows) if len(rows) < self._most else self._count.rows(project=project_id)[0][0]
+
+
+def _in_progress() -> QuerySet[Package]:
+    return Package.of(_PROJECT).filter(status=Status.IN_PROGRESS).order_by("-updated_at")
 
 
 def _open_discoveries() -> QuerySet[Discovery]:
     return Discovery.of(_PROJECT).filter(status=DiscoveryStatus.OPEN).order_by("-number")
 
 
-_IN_PROGRESS = _Listing(lambda: Package.of(_PROJECT).filter(status=Status.IN_PROGRESS).order_by("-updated_at"))
-_READY = _Listing(lambda: graph.ready_queue(_PROJECT), _MOST_READY)
-_BLOCKERS = _Listing(lambda: _open_discoveries().filter(kind=DiscoveryKind.BLOCKER), _MOST_ROWS // 2)
-_FINDINGS = _Listing(lambda: _open_discoveries().exclude(kind=DiscoveryKind.BLOCKER), _MOST_ROWS // 2)
-_BINDING = _Listing(lambda: Decision.of(_PROJECT).filter(status=DecisionStatus.RATIFIED).order_by("-number"))
+def _binding() -> QuerySet[Decision]:
+    return Decision.of(_PROJECT).filter(status=DecisionStatus.RATIFIED).order_by("-number")
+
+
+_IN_PROGRESS = _Listing(_in_progress, Value(""), most=200)
+_READY = _Listing(lambda: graph.ready_queue(_PROJECT), Value(""), most=5)
+_BLOCKERS = _Listing(lambda: _open_discoveries().filter(kind=DiscoveryKind.BLOCKER), F("kind"), most=50)
+_FINDINGS = _Listing(lambda: _open_discoveries().exclude(kind=DiscoveryKind.BLOCKER), F("kind"), most=50)
+_BINDING = _Listing(_binding, Value("decision"), most=100)
 
 
 def active_context(project_id: int) -> str:
@@ -83,22 +90,26 @@ def _focus(project_id: int) -> str:
 
 
 def _parts(project_id: int) -> list[Part]:
+    def details(model: type[Record], blocks: Callable[[Any, int], list[str]]) -> Callable[[Any, int], list[str]]:
+        whole = cache(lambda id: model.lookup(project_id, id))  # read only for the few rows that there is room for
+        return lambda row, limit: blocks(whole(row[1]), limit)
+
     (blockers, blocker_count), (findings, finding_count) = _BLOCKERS.read(project_id), _FINDINGS.read(project_id)
     return [
         Part(
             "In progress",
             0.42,
             *_IN_PROGRESS.read(project_id),
-            line=lambda package: pages.title_line(package.key, package.title),
+            line=_line,
             way_to_rest=_way("list_records", "package", status=Status.IN_PROGRESS),
-            details=lambda package, limit: [*pages.package_facts(package, limit), *pages.package_text(package, limit)],
+            details=details(Package, pages.package_blocks),
             way_to_details=_way("get_record", "package", id="…"),
         ),
         Part(
             "Ready to claim, next first",
             0.12,
             *_READY.read(project_id),
-            line=lambda package: pages.title_line(package.key, package.title),
+            line=_line,
             way_to_rest=_way("list_records", "ready"),
         ),
         Part(
@@ -106,24 +117,31 @@ def _parts(project_id: int) -> list[Part]:
             0.22,
             blockers + (findings if len(blockers) == blocker_count else []),
             blocker_count + finding_count,
-            line=lambda found: pages.title_line(f"{found.kind} {found.number}", found.title),
+            line=_line,
             way_to_rest=_way("list_records", "discovery", status=DiscoveryStatus.OPEN),
-            details=lambda found, limit: [*pages.discovery_facts(found), quote(found.body, limit)],
+            details=details(Discovery, pages.discovery_blocks),
             way_to_details=_way("get_record", "discovery", id="…"),
         ),
         Part(
             "Binding decisions, newest first",
             0.24,
             *_BINDING.read(project_id),
-            line=lambda decision: pages.title_line(f"decision {decision.number}", decision.title),
+            line=_line,
             way_to_rest=_way("list_records", "decision", status=DecisionStatus.RATIFIED),
-            details=lambda decision, limit: [
-                quote(decision.decision, limit),
-                *labelled({"Governs": ", ".join(decision.paths_glob)}, limit),
-            ],
+            details=details(Decision, _ruling),
             way_to_details=_way("get_record", "decision", id="…"),
         ),
     ]
+
+
+@lru_cache(maxsize=2000)
+def _line(row: tuple[str, str | int, str]) -> str:
+    kind, id, title = row
+    return pages.title_line(f"{kind} {id}", title)
+
+
+def _ruling(decision: Decision, limit: int) -> list[str]:
+    return [quote(decision.decision, limit), *labelled({"Governs": ", ".join(decision.paths_glob)}, limit)]
 
 
 def _way(tool: str, kind: str, **arguments: str) -> str:

@@ -32,21 +32,15 @@ def title_line(id: str, title: str) -> str:
     return f"**{inline(id)}**: {inline(title, _LINE_TITLE)}"
 
 
-def package_facts(package: Package, limit: int | None = None) -> list[str]:
-    return _facts(
-        {
-            "Status": package.standing,
-            "Held by": package.holder,
-            "Priority": str(package.priority),
-            "Labels": ", ".join(package.labels),
-            "Parent": package.parent,
-            "Depends on": ", ".join(package.depends_on),
-        },
-        limit,
-    )
-
-
-def package_text(package: Package, limit: int | None = None) -> list[str]:
+def package_blocks(package: Package, limit: int | None = None) -> list[str]:
+    facts = {
+        "Status": package.standing,
+        "Held by": package.holder,
+        "Priority": str(package.priority),
+        "Labels": ", ".join(package.labels),
+        "Parent": package.parent,
+        "Depends on": ", ".join(package.depends_on),
+    }
     fields = {
         "Goal": package.goal,
         "Acceptance criteria": package.acceptance_criteria,
@@ -55,15 +49,16 @@ def package_text(package: Package, limit: int | None = None) -> list[str]:
         "Decisions made": package.decisions_made,
         "Verification": package.verification,
     }
-    return labelled(fields, limit)
+    return [*_facts(facts, limit), *labelled(fields, limit)]
 
 
-def discovery_facts(discovery: Discovery) -> list[str]:
-    return _facts({"Package": _PACKAGE_KEY.rows(package=discovery.package_id)[0][0]}) if discovery.package_id else []
+def discovery_blocks(discovery: Discovery, limit: int) -> list[str]:
+    about = _facts({"Package": _PACKAGE_KEY.rows(package=discovery.package_id)[0][0]}) if discovery.package_id else []
+    return [*about, quote(discovery.body, limit)]
 
 
 def package_page(package: Package) -> str:
-    blocks = [f"# {inline(package.key)}: {inline(package.title)}", *package_facts(package), *package_text(package)]
+    blocks = [f"# {inline(package.key)}: {inline(package.title)}", *package_blocks(package)]
     if log := _LOG.objects(package=package.pk):
         blocks.append("## Log")
         if len(log) > MOST_LOG_LINES:

@@ -1,0 +1,61 @@
+"""The docs, the migrations and the wheel agree with the code."""
+
+import re
+import shlex
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from django.core.management import call_command
+
+from tests.support import reference
+from throughline_site.core import config
+from throughline_site.doors.cli.root import SECTIONS, root
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_reference_is_current():
+    assert reference.PATH.read_text() == reference.reference(), "run: python -m tests.support.reference"
+
+
+@pytest.mark.parametrize("name", config.DEFAULTS)
+def test_each_setting_is_documented(name):
+    assert f"`{name}`" in (ROOT / "docs/settings.md").read_text()
+
+
+def test_help_lists_every_command():
+    assert sorted(name for names in SECTIONS.values() for name in names) == sorted(root().commands)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_between_pages_lead_somewhere(page):
+    targets = re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text())
+
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_quick_start_runs(box):
+    for line in re.findall(r"(?m)^throughline (.*)", (ROOT / "docs/quick-start.md").read_text()):
+        box.ok(*shlex.split(line))
+
+    assert [row["id"] for row in box.json("ready")["results"]] == ["PKG-1"]
+
+
+@pytest.mark.django_db
+def test_the_migrations_match_the_models():
+    call_command("makemigrations", "--check", "--dry-run", verbosity=0)
+
+
+def test_the_wheel_carries_templates_static_files_and_migrations(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+
+    names = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
+
+    files = [*ROOT.glob("templates/**/*.*"), *ROOT.glob("static/**/*.*")]
+    assets = {f"throughline_site/{path.relative_to(ROOT)}" for path in files}
+    assert len(assets) > 5
+    assert names >= assets | {str(path.relative_to(ROOT)) for path in ROOT.glob("*_app/migrations/*.py")}
