@@ -53,7 +53,7 @@ class RecordAdmin(ReadOnlyAdmin):
 
     form: type[RecordForm]
     change_form_template = "admin/record_form.html"
-    list_select_related: tuple[str, ...] = ("project",)
+    list_select_related: ClassVar[tuple[str, ...]] = ("project",)
     ordering = ("-pk",)
     formfield_overrides = {models.TextField: {"form_class": TextField}, models.JSONField: {"form_class": LinesField}}
 
