@@ -2,7 +2,7 @@
 
 from celery import Celery
 
-app = Celery("throughline", broker="memory://", fixups=[])
+app = Celery("throughline", broker="memory://localhost/", fixups=[])
 app.conf.update(
     task_ignore_result=True,
     worker_enable_remote_control=False,

@@ -111,6 +111,7 @@ def test_the_other_forms_save(browser, human):
 def test_commit_and_abandon_actions(browser, make_package):
     package, thin = make_package(), make_package(acceptance_criteria="")
 
+    assert ">Commit</button>" in browser.get(f"{PACKAGES}{package.pk}/change/").text
     assert "needs more than 30" in act(browser, thin, "commit_package")
     assert "version 1, not 7" in act(browser, package, "commit_package", seen_version=7)
     act(browser, package, "commit_package")

@@ -22,6 +22,8 @@ class Action:
     operation: Operation[..., Any]
     when: Collection[str] = ()  # the statuses in which a record's page shows it as a button
 
+    do_not_call_in_templates = True
+
     @property
     def name(self) -> str:
         return self.operation.name

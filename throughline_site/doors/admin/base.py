@@ -100,4 +100,5 @@ class RecordAdmin(ReadOnlyAdmin):
         entries = JournalEntry.objects.filter(project=record.project_id, kind=record.KIND, subject=record.public_id)
         page = Paginator(entries.order_by("-id"), HISTORY_PAGE).get_page(request.GET.get("p"))
         context = {"title": f"History of {record}", "opts": self.opts, "object": record, "page": page}
+        context["module_name"] = str(self.opts.verbose_name_plural).capitalize()
         return TemplateResponse(request, "admin/record_history.html", self.admin_site.each_context(request) | context)
