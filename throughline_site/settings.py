@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from django.utils.functional import lazy
 
@@ -16,7 +17,7 @@ ALLOWED_HOSTS = config.allowed_hosts()
 ROOT_URLCONF = "throughline_site.urls"
 ASGI_APPLICATION = "throughline_site.asgi.application"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-TIME_ZONE = "UTC"
+TIME_ZONE = config.time_zone()
 USE_I18N = False
 
 # Daphne and mcp_server are left out: listing them would load both for every command.
@@ -47,19 +48,19 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": config.database_path(),
-        "CONN_MAX_AGE": None,
-        "OPTIONS": {
-            # Taking the write lock at BEGIN makes writers queue, where upgrading a read lock would fail.
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 15,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
-        },
+
+def _sqlite(path: Path) -> dict[str, Any]:
+    options = {
+        # Taking the write lock at BEGIN makes writers queue, where upgrading a read lock would fail.
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 15,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
     }
-}
+    return {"ENGINE": "django.db.backends.sqlite3", "NAME": path, "CONN_MAX_AGE": None, "OPTIONS": options}
+
+
+DATABASES = {"default": _sqlite(config.database_path()), "sessions": _sqlite(config.home() / "sessions.sqlite3")}
+DATABASE_ROUTERS = ["sessions_app.router.SessionsApart"]
 
 TEMPLATES = [
     {

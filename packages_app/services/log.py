@@ -8,6 +8,8 @@ from throughline_site.core.callers import Caller, Role
 from throughline_site.core.operations import AGENTS, BOTH, operation
 from throughline_site.core.paging import Page, Paging, paginate
 
+BRIEF_ENTRY = 600
+
 
 @operation(by=Role.AGENT, tool_for=BOTH, route="POST packages/{package_id}/log", command="log add")
 def append_log(caller: Caller, package_id: Name, entry: Prose) -> LogEntryView:
@@ -19,8 +21,11 @@ def append_log(caller: Caller, package_id: Name, entry: Prose) -> LogEntryView:
 def list_log(caller: Caller, package_id: Name, **paging: Unpack[Paging]) -> Page[LogEntryView]:
     """List a package's log, oldest first."""
     rows = LogEntry.objects.filter(package=Package.find(caller, package_id))
-    brief = {"timestamp": "timestamp", "actor": "actor", "entry": "entry"}
-    return paginate(rows, ("id",), lambda entry: entry.view(package_id), brief, **paging)
+    page = paginate(rows, ("id",), lambda entry: entry.view(package_id), **paging)
+    for line in page.results if paging.get("brief") else ():
+        if len(line.entry) > BRIEF_ENTRY:
+            line.entry = f"{line.entry[:BRIEF_ENTRY]}… (`throughline log show` has the rest)"
+    return page
 
 
 @operation(by=Role.AGENT, tool_for=AGENTS, route="POST packages/{id}/note", command="package note")

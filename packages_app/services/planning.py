@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from itertools import count
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, TypedDict, Unpack
@@ -16,7 +17,7 @@ from throughline_site.core.arguments import Globs, Labels, Name, NameOrBlank, Na
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.operations import BOTH, HUMANS, operation
 from throughline_site.core.prepared import Prepared, Slot
-from throughline_site.core.refusals import Conflict
+from throughline_site.core.refusals import Conflict, Invalid
 
 MAX_PLAN = 1000
 _SLUG_LENGTH = 50  # at four bytes a character, still within every file system's 255
@@ -82,6 +83,9 @@ def create_plan(
     caller: Caller, packages: Annotated[list[PlannedPackage], Meta(min_length=1, max_length=MAX_PLAN)]
 ) -> Plan:
     """Draft a whole plan, all or nothing. Its packages may depend on each other in any order."""
+    for id, times in Counter(planned.id for planned in packages).most_common(1):
+        if times > 1:
+            raise Invalid(f"The id {id} is in this plan {times} times; give each package its own.")
     made = []
     for planned in packages:
         fields: Any = msgspec.structs.asdict(planned)

@@ -80,3 +80,8 @@ def test_a_damaged_database_is_named(wired):
     done = wired.run("context")
 
     assert (done.returncode, "throughline.sqlite3" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
+
+
+def test_text_may_start_with_a_dash(wired):
+    assert wired.json("section", "set", "current_focus", "- ship\n- rest")["content"] == "- ship\n- rest"
+    assert wired.run("section", "set", "current_focus", "--typo").returncode == 2

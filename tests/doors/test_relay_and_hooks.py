@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -88,3 +89,25 @@ def test_a_process_imports_only_what_it_uses(wired, arguments):
     imported = {line.rpartition("| ")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "throughline_site" in imported
     assert not imported & {"daphne", "mcp", "celery", "rest_framework", *["django"] * (arguments != ["context"])}
+
+
+def test_no_call_fails_or_repeats_while_the_server_restarts(wired):
+    wired.serve()
+    with wired.relay() as relay, ThreadPoolExecutor(1) as pool:
+        restart, numbers = pool.submit(wired.ok, "restart"), []
+        while not restart.done():
+            numbers.append(relay.call("record_discovery", kind="risk", title="T", body="B")["id"])
+
+    assert "serving" in restart.result()
+    assert numbers == list(range(1, len(numbers) + 1))
+
+
+def test_a_dead_servers_record_is_not_believed_even_if_its_process_id_is_in_use(wired):
+    wired.serve()
+    wired.kill()
+    record = wired.data / "server.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"pid": os.getpid()}))
+
+    wired.ok("add", "Rendered here")
+
+    assert "Rendered here" in (wired.repo / ".docs/state.md").read_text()

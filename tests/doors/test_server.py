@@ -22,7 +22,7 @@ def test_serve_greets_with_a_link_that_works_once(box):
     for path in ("/admin/", "/api/", "/api/schema/", "/static/admin/css/base.css", "/static/throughline/api.js"):
         assert (path, browser.send("GET", path, Cookie=cookie)[0]) == (path, 200)
     assert browser.send("GET", urlsplit(link).path)[0] == 403
-    assert "throughline init" in text_of(box.root / "serve.log")
+    assert [line.split()[0] for line in text_of(box.root / "serve.log").splitlines()] == ["Throughline", "Log", "Next:"]
     assert box.data.stat().st_mode & 0o077 == 0
 
 
@@ -121,3 +121,14 @@ def test_the_server_renders_what_a_command_wrote(wired):
     wired.ok("add", "From a terminal")
 
     assert wait_for(lambda: "From a terminal" in text_of(wired.repo / ".docs/state.md"))
+
+
+def test_a_start_that_cannot_succeed_leaves_the_running_server_alone(wired):
+    wired.ok("restart")
+    running = wired.pid()
+
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert wired.run("restart", THROUGHLINE_PORT=str(taken.getsockname()[1])).returncode == 2
+    assert wired.run("serve", "--trust-actor-header", cwd=wired.root).returncode == 2
+
+    assert (wired.pid(), wired.is_healthy()) == (running, True)

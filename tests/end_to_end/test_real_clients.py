@@ -134,3 +134,18 @@ def test_doctor_learns_from_codex_that_the_hooks_are_untrusted(box, model):
     box.env["PATH"] += f":{from_npm('codex').rpartition('/')[0]}"
 
     assert "it skips the hooks until you trust them" in box.ok("doctor")
+
+
+@pytest.mark.parametrize("client", HEADLESS)
+def test_every_worktree_of_a_bare_repository_is_wired(box, model, client):
+    box.git("clone", "-q", "--bare", str(box.repo), str(bare := box.root / "bare.git"))
+    for name in ("one", "two"):
+        box.git("worktree", "add", "-q", str(box.root / name), cwd=bare)
+    box.ok("init", box.root / "one")
+
+    requests = run(
+        box, model, client, [tool("record_discovery", kind="risk", title="Seen", body="B")], box.root / "two"
+    )
+
+    assert "Active context: one" in requests[0].text
+    assert box.json("discovery", "show", 1, cwd=box.root / "two")["title"] == "Seen"

@@ -61,13 +61,13 @@ def test_the_list_tool_is_brief_paged_and_newest_first(agent, make_package):
     first = list_records(agent, "log", package_id=package.key)
     second = list_records(agent, "log", package_id=package.key, cursor=first.next)
 
-    assert [row["entry"] for row in first.results + second.results] == [f"line {n}" for n in reversed(range(25))]
+    assert [row.entry for row in first.results + second.results] == [f"line {n}" for n in reversed(range(25))]
     assert second.next is None
     assert "goal" not in list_records(agent, "package").results[0]
 
 
 def test_the_list_tool_refuses_a_filter_that_its_kind_lacks(agent):
-    with pytest.raises(Invalid, match="`label` is not an argument"):
+    with pytest.raises(Invalid, match="A list of kind decision takes status, not label"):
         list_records(agent, "decision", label="x")
 
 
@@ -75,3 +75,12 @@ def test_the_read_tool_takes_a_number_as_search_gives_it_or_as_text(agent):
     found = record_discovery(agent, "risk", "T", "B")
 
     assert get_record(agent, "discovery", 1) == get_record(agent, "discovery", "1") == found
+
+
+def test_a_brief_log_shortens_long_lines_and_says_where_the_rest_is(agent, make_package):
+    append_log(agent, make_package().key, "x" * 100_000)
+
+    (line,) = list_records(agent, "log", package_id="p1").results
+
+    assert len(line.entry) < 700
+    assert "throughline log show" in line.entry

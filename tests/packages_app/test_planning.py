@@ -79,7 +79,7 @@ def test_a_plan_may_name_packages_before_it_defines_them(human):
         ({"id": "b", "depends_on": ["a"]}, Invalid, "a → b → a|b → a → b"),
         ({"id": "b", "depends_on": ["b"]}, Invalid, "b → b"),
         ({"id": "b", "depends_on": ["ghost"]}, NotFound, "ghost"),
-        ({"id": "a"}, Conflict, "already a package a"),
+        ({"id": "a"}, Invalid, "a is in this plan 2 times"),
     ],
 )
 def test_a_plan_with_a_fault_leaves_nothing(human, last, refusal, message):

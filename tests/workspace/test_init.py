@@ -1,11 +1,13 @@
 import codecs
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.support.sandbox import text_of, wait_for
 from throughline_site import __version__
 
 MARKER = "docs/.throughline-bootstrap.json"
@@ -181,3 +183,62 @@ def test_manage_py_has_the_same_commands(box):
         subprocess.run([*manage, *arguments], cwd=box.repo, env=box.env, check=True, capture_output=True)
 
     assert "By manage" in box.ok("package", "list")
+
+
+def test_undo_leaves_what_a_teammate_or_the_user_had_put_in(wired):
+    wired.commit({})
+    wired.git("clone", "-q", str(wired.repo), str(clone := wired.root / "clone"))
+    (clone / ".claude").mkdir()
+    (clone / LOCAL_SETTINGS).write_text(
+        '{"permissions": {"allow": ["Bash(throughline search:*)"]}, "hooks": {"SessionStart": [{"hooks": true}]}}'
+    )
+    before = wired.files(clone)
+
+    wired.ok("init", clone)
+    wired.ok("init", "--undo", clone)
+
+    assert wired.files(clone) == before
+
+
+def test_mixed_line_ends_a_files_mode_and_a_line_inside_our_block_are_kept(box):
+    box.commit({".gitignore": "a\r\nb\n"})
+    (ignore := box.repo / ".gitignore").chmod(0o664)
+    box.ok("init")
+    ignore.write_bytes(ignore.read_bytes().replace(b"/.docs/\n", b"/.docs/\n.env\n"))
+
+    box.ok("init")
+    box.ok("init", "--undo")
+
+    assert (ignore.read_bytes(), ignore.stat().st_mode & 0o777) == (b"a\r\nb\n.env\n", 0o664)
+
+
+def test_a_deleted_repository_can_be_let_go(wired):
+    wired.ok("init", gone := wired.new_repository(wired.root / "gone"))
+    shutil.rmtree(gone)
+    assert f"init --undo {gone}" in wired.run("doctor").stdout
+
+    wired.ok("init", "--undo", gone)
+
+    wired.ok("doctor")
+    assert not gone.exists()
+    assert str(gone) not in (wired.home / ".claude.json").read_text()
+
+
+def test_a_tracked_file_is_never_rendered_over(box):
+    box.commit({".docs/state.md": "Mine"})
+
+    box.ok("init", "--local")
+
+    assert box.git("status", "--porcelain") == ""
+    assert "git tracks" in box.run("doctor").stdout
+
+
+def test_a_project_keeps_the_folder_that_it_was_set_up_with(box):
+    box.serve()
+    box.ok("init", THROUGHLINE_DOCS_DIR="gen")
+
+    box.ok("add", "Hello")
+
+    wait_for(lambda: "Hello" in text_of(box.repo / "gen/state.md"))
+    assert not (box.repo / ".docs").exists()
+    box.ok("doctor")

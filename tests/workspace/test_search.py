@@ -30,11 +30,31 @@ def test_every_kind_is_found_with_titles_first_and_log_lines_last(human):
 
 
 @pytest.mark.parametrize(
-    "query", ["anadir", "AÑADIR", "invoices", "invo", "PKG-7", '"the invoice"', "請求書", "NOT", "-total", "cart.py"]
+    "query",
+    [
+        "anadir",
+        "AÑADIR",
+        "invoices",
+        "invo",
+        "invoic",
+        "totals",
+        "deploy",
+        "deploym",
+        "PKG-7",
+        '"the invoice"',
+        "請求書",
+        "NOT",
+        "-total",
+        "cart.py",
+    ],
 )
 def test_words_are_found_as_people_type_them(human, query):
     create_package(
-        human, "PKG-7", "Añadir the invoice total", goal="do not 新しい請求書を送る", paths_glob=["src/cart.py"]
+        human,
+        "PKG-7",
+        "Añadir the invoice total",
+        goal="deployment: do not 新しい請求書を送る",
+        paths_glob=["src/cart.py"],
     )
 
     assert found(human, query) == [("package", "PKG-7")]

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from throughline_site.core.refusals import Forbidden
 
+EVERY_PROJECT = 0  # the project of an owner who is looking at the whole machine
+
 
 class Role(StrEnum):
     AGENT = "agent"

@@ -21,7 +21,13 @@ DEFAULTS = {
     "THROUGHLINE_DEBOUNCE_MS": "500",
     "THROUGHLINE_LOG_LEVEL": "INFO",
     "THROUGHLINE_ALLOWED_HOSTS": "",
+    "THROUGHLINE_CLAUDE_USAGE": "0",
+    "CLAUDE_CONFIG_DIR": "",
+    "CLAUDE_PROJECTS_DIR": "",
+    "CLAUDE_SESSION_FILE": "",
+    "CODEX_HOME": "",
 }
+_PATHS = ("THROUGHLINE_DB_PATH", "CLAUDE_CONFIG_DIR", "CLAUDE_PROJECTS_DIR", "CLAUDE_SESSION_FILE", "CODEX_HOME")
 
 
 def _text(name: str) -> str:
@@ -35,9 +41,13 @@ def _number(name: str, lowest: int, highest: int) -> int:
     return int(text)
 
 
+def _path(name: str) -> Path | None:
+    return Path(chosen).expanduser().resolve() if (chosen := _text(name)) else None
+
+
 def home() -> Path:
-    if chosen := _text("THROUGHLINE_HOME"):
-        return Path(chosen).expanduser().resolve()
+    if chosen := _path("THROUGHLINE_HOME"):
+        return chosen
     from platformdirs import user_data_path
 
     return user_data_path("throughline", appauthor=False)
@@ -52,8 +62,31 @@ def port() -> int:
 
 
 def database_path() -> Path:
-    chosen = _text("THROUGHLINE_DB_PATH")
-    return Path(chosen).expanduser().resolve() if chosen else home() / "throughline.sqlite3"
+    return _path("THROUGHLINE_DB_PATH") or home() / "throughline.sqlite3"
+
+
+def claude_dir() -> Path:
+    return _path("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
+
+
+def claude_state_path() -> Path:
+    return (_path("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
+
+
+def claude_projects_dir() -> Path:
+    return _path("CLAUDE_PROJECTS_DIR") or claude_dir() / "projects"
+
+
+def pinned_session_file() -> Path | None:
+    return _path("CLAUDE_SESSION_FILE")
+
+
+def codex_home() -> Path:
+    return _path("CODEX_HOME") or Path.home() / ".codex"
+
+
+def asks_claude_for_usage() -> bool:
+    return bool(_number("THROUGHLINE_CLAUDE_USAGE", 0, 1))
 
 
 def docs_dir() -> Path:
@@ -74,6 +107,16 @@ def log_level() -> str:
     return level
 
 
+def time_zone() -> str:
+    """The machine's, so that a day of usage is the person's day."""
+    import tzlocal
+
+    try:
+        return tzlocal.get_localzone_name() or "UTC"
+    except (KeyError, ValueError, OSError):
+        return "UTC"
+
+
 def url_host(address: str) -> str:
     return f"[{address}]" if ":" in address else address
 
@@ -90,7 +133,7 @@ def allowed_hosts() -> list[str]:
 
 def check() -> None:
     """Refuse a bad setting before any work starts."""
-    for read in (port, docs_dir, debounce_seconds, log_level):
+    for read in (port, docs_dir, debounce_seconds, log_level, asks_claude_for_usage):
         read()
     for name in ("THROUGHLINE_DATABASE_URL", "THROUGHLINE_REDIS_URL"):
         if os.environ.get(name):
@@ -100,9 +143,8 @@ def check() -> None:
 def pinned_environment() -> dict[str, str]:
     """What a process that a client starts needs in order to see the settings that this one does."""
     chosen = {name: _text(name) for name, default in DEFAULTS.items() if _text(name) != default}
-    if "THROUGHLINE_DB_PATH" in chosen:
-        chosen["THROUGHLINE_DB_PATH"] = str(database_path())
-    return chosen | {"THROUGHLINE_HOME": str(home())}
+    absolute = {name: str(_path(name)) for name in _PATHS if name in chosen}
+    return chosen | absolute | {"THROUGHLINE_HOME": str(home())}
 
 
 def private_folder(*parts: str) -> Path:

@@ -9,9 +9,10 @@ from typing import Any
 def write_atomically(path: Path, content: bytes, *, private: bool = False) -> None:
     """A reader sees the old file or the new one, never a part. An existing file keeps its permissions."""
     draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
-    mode = path.stat().st_mode & 0o777 if path.exists() else 0o600 if private else 0o666
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
+            if path.exists():
+                draft.chmod(path.stat().st_mode & 0o777)
             file.write(content)
         draft.replace(path)
     except OSError:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 class Repository(NamedTuple):
     worktree: Path
     common_dir: Path
+    is_linked: bool = False
 
     @property
     def identity(self) -> Path:
@@ -33,7 +34,8 @@ def find_repository(folder: Path) -> Repository | None:
         if pointer.is_file():
             git_dir = candidate / _first_line(pointer).removeprefix("gitdir: ")
             shared = git_dir / "commondir"
-            return Repository(candidate, (git_dir / _first_line(shared) if shared.exists() else git_dir).resolve())
+            common_dir = git_dir / _first_line(shared) if shared.exists() else git_dir
+            return Repository(candidate, common_dir.resolve(), shared.exists())
     return None
 
 

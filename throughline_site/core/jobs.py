@@ -44,7 +44,7 @@ def release_all() -> None:
 
 
 def run(job_id: int, *, take_over: bool = False) -> None:
-    """`take_over` is for a caller that cannot wait to learn whether the process marked as running it is alive."""
+    """`take_over` is for a command: it cannot wait for a process that may be dead, and it has no log to write to."""
     row = Job.objects.filter(pk=job_id)
     if take_over:
         row.update(running=False)
@@ -54,7 +54,7 @@ def run(job_id: int, *, take_over: bool = False) -> None:
         try:
             import_string(job.task)(job.subject)
         except Exception as error:
-            if str(error) != job.error:
+            if str(error) != job.error and not take_over:
                 logger.warning("%s failed and will be retried: %s", job, error, exc_info=not isinstance(error, OSError))
             retry_at = timezone.now() + timedelta(seconds=min(job.failures + 1, LONGEST_RETRY_SECONDS))
             row.update(running=False, failures=job.failures + 1, error=str(error), due_at=retry_at)

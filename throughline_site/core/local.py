@@ -9,7 +9,13 @@ from throughline_site.core import config
 from throughline_site.core.files import read_json_object, write_atomically, write_private_json
 from throughline_site.core.git import find_repository
 
-HOOK_EVENTS = {"session-start": "SessionStart", "subagent-start": "SubagentStart"}
+HOOK_EVENTS = {
+    "session-start": "SessionStart",
+    "subagent-start": "SubagentStart",
+    "permission-request": "PermissionRequest",
+    "session-end": "SessionEnd",
+}
+STATUS_LINE = "status-line"
 REPOSITORY_MARKER = Path("docs/.throughline-bootstrap.json")
 
 
@@ -45,6 +51,10 @@ class LocalState:
     def root(self) -> Path:
         return Path(self.marker().get("root", self.identity))
 
+    def docs_dir(self) -> Path:
+        """The one that was set during `init`, so that every process agrees; otherwise this process's."""
+        return Path(self.marker().get("docs_dir") or config.docs_dir())
+
     def save_marker(self, marker: dict[str, Any]) -> None:
         write_private_json(self.marker_path, marker)
 
@@ -54,6 +64,11 @@ class LocalState:
 
     def save_token(self, role: str, token: str) -> None:
         write_atomically(self.folder / f"{role}.token", token.encode(), private=True)
+
+
+def user_marker_path() -> Path:
+    """It exists after `init --user`."""
+    return config.home() / "user.json"
 
 
 def own_command() -> list[str]:

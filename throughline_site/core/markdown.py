@@ -2,11 +2,17 @@
 
 import re
 
+import msgspec
+
 # Terminals obey control characters, and the direction marks can make text read as something else.
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # Claude Code reads the file that an @path names, even in a quote. A previewer runs HTML and fetches images.
 # Backslash pairs are matched first, so that text cannot escape our escape.
 _ACTIVE = re.compile(r"\\.|(@|<(?=[A-Za-z/!?])|!(?=\[))")
+
+
+class Markdown(msgspec.Struct):
+    markdown: str
 
 
 def printable(text: str) -> str:

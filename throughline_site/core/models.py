@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from throughline_site.core.arguments import MAX_NAME
 from throughline_site.core.callers import Role
+from throughline_site.core.local import LocalState
 
 ROLE_CHOICES = [(role.value, role.value) for role in Role]
 
@@ -41,6 +42,10 @@ class Checkout(models.Model):
     @property
     def identity_path(self) -> Path:
         return Path(self.identity)
+
+    @property
+    def docs(self) -> Path:
+        return self.root / LocalState(self.identity_path).docs_dir()
 
 
 class Token(models.Model):

@@ -33,6 +33,7 @@ class Operation(Generic[P, R]):
     tool_for: Set[Role]
     route: str
     command: str
+    machine_wide: bool
 
     @property
     def name(self) -> str:
@@ -87,16 +88,23 @@ class Operation(Generic[P, R]):
 
 
 def operation(
-    *, by: Role, reads: bool = False, tool_for: Set[Role] = frozenset(), route: str = "", command: str = ""
+    *,
+    by: Role,
+    reads: bool = False,
+    tool_for: Set[Role] = frozenset(),
+    route: str = "",
+    command: str = "",
+    machine_wide: bool = False,
 ) -> Callable[[Callable[Concatenate[Caller, P], R]], Operation[P, R]]:
     """Declare a use case. Its signature is its schema, and its docstring its help text.
 
     `by` is the lowest role that may call it, and `tool_for` the roles that get it as an MCP tool.
     `route` is its method and path under /api/, and `command` its words after `throughline`.
+    The command of a `machine_wide` operation needs no project, and its caller has EVERY_PROJECT.
     """
 
     def declare(function: Callable[Concatenate[Caller, P], R]) -> Operation[P, R]:
-        declared = Operation(function, by, reads, tool_for, route, command)
+        declared = Operation(function, by, reads, tool_for, route, command, machine_wide)
         _registry[declared.name] = declared
         return declared
 

@@ -15,7 +15,7 @@ PAGE_SIZE = 50
 MAX_PAGE_SIZE = 1000
 _CURSOR_RULE = "must be the `next` of the previous page"
 
-Cursor = Annotated[str, Meta(pattern=rule(r"^[0-9]{1,15}(\.[0-9]{1,15})?$", _CURSOR_RULE))]
+Cursor = Annotated[str, Meta(pattern=rule(r"^-?[0-9]{1,19}(\.[0-9]{1,15})?$", _CURSOR_RULE))]
 Limit = Annotated[int, Meta(ge=1, le=MAX_PAGE_SIZE)]
 
 

@@ -18,12 +18,20 @@ from throughline_site.core.services import create_token, revoke_token
 RELAY_ROLES: Final = ("agent", "human")
 
 
+def local_state_of(folder: Path) -> LocalState:
+    if local := LocalState.holding(folder):
+        return local
+    raise _not_a_project(folder)
+
+
 def checkout_holding(folder: Path) -> Checkout:
-    local = LocalState.holding(folder)
-    checkout = local and Checkout.objects.select_related("project").filter(identity=local.identity).first()
-    if not checkout:
-        raise NotFound(f"{folder} is not in a Throughline project; run `throughline init` in its repository.")
-    return checkout
+    if checkout := Checkout.objects.select_related("project").filter(identity=local_state_of(folder).identity).first():
+        return checkout
+    raise _not_a_project(folder)
+
+
+def _not_a_project(folder: Path) -> NotFound:
+    return NotFound(f"{folder} is not in a Throughline project; run `throughline init` in its repository.")
 
 
 @transaction.atomic
@@ -37,11 +45,6 @@ def register(local: LocalState, root: Path, name: str | None) -> Checkout:
         _switch_project(checkout, name)
     Checkout.objects.filter(pk=checkout.pk).update(path=str(root), wired=True)
     checkout.refresh_from_db()
-    if name:
-        # The folders that the project was moved from would fail to render for ever.
-        for earlier in checkout.project.checkouts.all():
-            if not earlier.root.is_dir():
-                earlier.delete()
     local.create()
     _issue_relay_tokens(local, checkout.project_id)
     return checkout

@@ -1,8 +1,8 @@
 """The server of this home as other processes see it. Hooks import this, so it stays light."""
 
 import json
-import os
 import socket
+import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -77,12 +77,22 @@ def log_path() -> Path:
 
 
 def announced_server() -> RunningServer | None:
-    """Tokens go only to the address that a live process of this home announced, never to whoever has the port."""
+    """Tokens go only to the address that a live server of this home announced, never to whoever has the port."""
     record = read_json_object(record_path())
-    try:
-        server = RunningServer(**{name: record[name] for name in RunningServer._fields})
-        if os.name == "posix":  # elsewhere, signal 0 is not a question
-            os.kill(server.pid, 0)
-    except (KeyError, OSError):
+    if not record.keys() >= set(RunningServer._fields) or not _is_locked(config.home() / "locks/server.lock"):
         return None
-    return server
+    return RunningServer(**{name: record[name] for name in RunningServer._fields})
+
+
+def _is_locked(path: Path) -> bool:
+    """Asks the system directly, because importing the library that takes the lock would double a hook's time."""
+    if sys.platform == "win32":  # there the file exists only while it is locked
+        return path.exists()
+    import fcntl
+
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

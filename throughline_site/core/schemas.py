@@ -24,6 +24,8 @@ def schema_of(annotation: Any) -> dict[str, Any]:
             node["properties"] = {name: flatten(field) for name, field in node["properties"].items()}
         if "items" in node:
             node["items"] = flatten(node["items"])
+        if isinstance(node.get("additionalProperties"), dict):
+            node["additionalProperties"] = flatten(node["additionalProperties"])
         if "anyOf" in node:
             node["anyOf"] = [flatten(choice) for choice in node["anyOf"]]
         # Our patterns are written for Python's dialect, and a refusal words them better.

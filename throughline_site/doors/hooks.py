@@ -4,10 +4,12 @@ import json
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from sessions_app import marks
 from throughline_site.core import config
 from throughline_site.core.files import read_json_object
-from throughline_site.core.local import HOOK_EVENTS, REPOSITORY_MARKER, LocalState, own_command
+from throughline_site.core.local import HOOK_EVENTS, REPOSITORY_MARKER, STATUS_LINE, LocalState, own_command
 from throughline_site.core.running import announced_server
 
 SERVER_SECONDS = 1
@@ -17,27 +19,49 @@ _READ_CONTEXT = b'{"jsonrpc":"2.0","id":1,"method":"resources/read","params":{"u
 
 
 def main(arguments: list[str]) -> int:
-    try:
-        event = HOOK_EVENTS[arguments[0]]
-    except (IndexError, KeyError):
+    name = arguments[0] if arguments else ""
+    if name not in (*HOOK_EVENTS, STATUS_LINE):
         # Not exit status 2, with which a client blocks what the agent was doing.
-        print(f"throughline hook takes one of: {', '.join(HOOK_EVENTS)}.", file=sys.stderr)
+        print(f"throughline hook takes one of: {', '.join([*HOOK_EVENTS, STATUS_LINE])}.", file=sys.stderr)
         return 0
+    sent = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
     try:
-        if local := LocalState.holding(_session_folder()):
-            _refresh_after_upgrade(local)
-            if context := _from_server(local) or _without_server(local):
-                print(json.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": context}}))
+        _handle(name, _as_event(sent), has_own_line=len(arguments) > 1)
     except Exception as error:
-        print(f"Throughline has no context for this session ({error}); try `throughline doctor`.", file=sys.stderr)
+        print(f"Throughline's hook failed ({error}); try `throughline doctor`.", file=sys.stderr)
+    if name == STATUS_LINE and len(arguments) > 1:
+        return _run_own_status_line(arguments[1], sent)
     return 0
 
 
-def _session_folder() -> Path:
-    with suppress(ValueError, TypeError, KeyError):
-        if not sys.stdin.isatty():
-            return Path(json.loads(sys.stdin.buffer.read())["cwd"])
-    return Path.cwd()
+def _as_event(sent: bytes) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(event := json.loads(sent), dict):
+            return event
+    return {}
+
+
+def _handle(name: str, event: dict[str, Any], *, has_own_line: bool) -> None:
+    if name == STATUS_LINE:
+        if not has_own_line:
+            print(marks.plain_status_line(event))
+        marks.note_status_line(event)
+    elif name == "permission-request":
+        marks.note_waiting(event)
+    elif name == "session-end":
+        marks.note_ended(event)
+    elif local := LocalState.holding(Path(event["cwd"]) if isinstance(event.get("cwd"), str) else Path.cwd()):
+        _refresh_after_upgrade(local)
+        if context := _from_server(local) or _without_server(local):
+            output = {"hookEventName": HOOK_EVENTS[name], "additionalContext": context}
+            print(json.dumps({"hookSpecificOutput": output}))
+
+
+def _run_own_status_line(command: str, sent: bytes) -> int:
+    """As Claude Code would have: the same input, and its output and exit status untouched."""
+    import subprocess
+
+    return subprocess.run(command, shell=True, input=sent).returncode
 
 
 def _from_server(local: LocalState) -> str:

@@ -14,9 +14,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from sessions_app import signals
 from throughline_site.core import config
 from throughline_site.core.files import read_json_object
-from throughline_site.core.local import LocalState
+from throughline_site.core.local import LocalState, user_marker_path
 from throughline_site.core.refusals import Forbidden, NotFound, Refusal
 from throughline_site.doors.server.launch import ensure_server
 
@@ -72,9 +73,11 @@ class Relay:
     def _own_result(self, method: str, params: Message) -> Message | None:
         if method == "ping":
             return {}
+        if method == "tools/call" and params.get("name") == signals.TOOL and self._role == "agent":
+            return _signal_result(params.get("arguments") or {})
         if method != "initialize" and method not in _NOTHING_LISTED:
             return None
-        # Codex starts the relay in every folder. Outside a project it offers nothing, and starts nothing.
+        # Codex starts the relay in every folder. Outside a project it offers the signal at most, and starts nothing.
         registered = LocalState.holding(self._folder) is not None
         catalogue = read_json_object(catalogue_path()) if registered else {}
         if method == "initialize":
@@ -87,6 +90,9 @@ class Relay:
                 "serverInfo": {"name": "throughline", "version": config.VERSION},
                 **({"instructions": catalogue["instructions"]} if catalogue else {}),
             }
+        if not registered and method == "tools/list" and user_marker_path().exists():
+            listed = read_json_object(catalogue_path()).get("agent", _NOTHING_LISTED)[method]["tools"]
+            return {"tools": [tool for tool in listed if tool["name"] == signals.TOOL]}
         if not registered:
             return _NOTHING_LISTED[method]
         return catalogue[self._role].get(method) if catalogue.get("version") == config.VERSION else None
@@ -106,8 +112,7 @@ class Relay:
             )
         if message["method"] != "tools/call":
             return _error(message["id"], INTERNAL_ERROR, problem)
-        result = {"content": [{"type": "text", "text": problem}], "isError": True}
-        return {"jsonrpc": "2.0", "id": message["id"], "result": result}
+        return {"jsonrpc": "2.0", "id": message["id"], "result": _failed(problem)}
 
     def _exchange(self, message: Message, line: bytes) -> tuple[int, Any]:
         local = LocalState.holding(self._folder)
@@ -127,6 +132,19 @@ class Relay:
     def _send(self, message: Message) -> None:
         with self._output, suppress(BrokenPipeError):
             print(json.dumps(message, separators=(",", ":")), flush=True)
+
+
+def _signal_result(arguments: object) -> Message:
+    """The transcript is the signal's record, so it needs no server and no project."""
+    try:
+        signal = signals.checked_signal(arguments)
+    except Refusal as refusal:
+        return _failed(refusal.coded)
+    return {"content": [{"type": "text", "text": json.dumps(signal)}], "structuredContent": signal, "isError": False}
+
+
+def _failed(problem: str) -> Message:
+    return {"content": [{"type": "text", "text": problem}], "isError": True}
 
 
 def _start_server_early() -> None:

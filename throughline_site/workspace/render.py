@@ -24,12 +24,12 @@ def render_checkout(checkout_id: int) -> None:
         if checkout is None:
             return
         context, through = save_context_of(checkout)
-        docs = DocsFolder(checkout.root)
+        docs = DocsFolder(checkout.root, checkout.docs)
         docs.write(CONTEXT, context)
         docs.write(STATE, pages.state_page(checkout.project_id))
         for path, text in _record_pages(checkout, docs):
             docs.write(path, text)
-        Checkout.objects.filter(pk=checkout_id).update(rendered_through=through, rendered_by=_renderer())
+        Checkout.objects.filter(pk=checkout_id).update(rendered_through=through, rendered_by=_renderer(checkout))
 
 
 def save_context_of(checkout: Checkout) -> tuple[str, int]:
@@ -43,18 +43,18 @@ def save_context_of(checkout: Checkout) -> tuple[str, int]:
 
 
 def is_missing_files(checkout: Checkout) -> bool:
-    return not all((checkout.root / config.docs_dir() / name).is_file() for name in (STATE, CONTEXT))
+    return not all((checkout.docs / name).is_file() for name in (STATE, CONTEXT))
 
 
-def _renderer() -> str:
-    return f"{config.VERSION} {config.docs_dir()}"
+def _renderer(checkout: Checkout) -> str:
+    return f"{config.VERSION} {checkout.docs}"
 
 
 def _record_pages(checkout: Checkout, docs: DocsFolder) -> Iterator[tuple[str, str]]:
     """The pages of the records that changed, and of those whose file is gone."""
     project_id = checkout.project_id
     later = JournalEntry.objects.filter(project_id=project_id, id__gt=checkout.rendered_through)
-    if checkout.rendered_by == _renderer():
+    if checkout.rendered_by == _renderer(checkout):
         present, changed = (
             docs.listing("packages") | docs.listing("decisions"),
             set(later.values_list("kind", "subject")),

@@ -20,6 +20,7 @@ from throughline_site.workspace.kinds import RECORDS
 
 MAX_TERMS = 32
 _SHORTEST_PREFIX = 3
+_ENDING = re.compile(r"(?<=[a-z]{4})(ies|ing|e[sd]?|y)$|(?<=[a-z]{2}x)es$|(?<=[a-z]{2}[a-rt-z])s$", re.IGNORECASE)
 _SNIPPET_WORDS, _SNIPPET_CHARACTERS = 16, 300
 
 # A row id is the project, then the kind, then the row's own key: one project, or one kind in it, is a range.
@@ -62,12 +63,17 @@ def find(project_id: int, query: str, kind: str | None, limit: int) -> list[Hit]
 
 
 def as_expression(query: str) -> str:
-    """Every word, and every "quoted phrase", must match; the last word may be unfinished. Nothing is an operator."""
+    """Every word, and every "quoted phrase", must match. Nothing is an operator."""
     typed = re.findall(r'"([^"]*)"|([^\s"]+)', printable(query).replace("\ufffd", " "))
     terms = [(phrase, word) for phrase, word in typed if re.search(r"[^\W_]", phrase or word)][:MAX_TERMS]
-    quoted = " ".join(f'"{_tokenizable(phrase or word)}"' for phrase, word in terms)
-    unfinished = terms and re.search(rf"[^\W\d_]{{{_SHORTEST_PREFIX}}}$", terms[-1][1])
-    return f"{quoted}*" if unfinished else quoted
+    return " ".join(f'"{_tokenizable(phrase)}"' if phrase else _as_beginning(word) for phrase, word in terms)
+
+
+def _as_beginning(word: str) -> str:
+    """A word matches those that begin with it, less its ending. A stemmed index would miss half-typed words."""
+    if not re.search(rf"[^\W\d_]{{{_SHORTEST_PREFIX}}}$", word) or _UNSPACED.match(word[-1]):
+        return f'"{_tokenizable(word)}"'
+    return f'"{_tokenizable(_ENDING.sub("", word))}"*'
 
 
 def _tokenizable(text: str) -> str:

@@ -13,9 +13,11 @@ from packages_app.services.sections import list_sections
 from throughline_site.core import journal
 from throughline_site.core.arguments import MAX_TEXT, Label, Name, Number, given
 from throughline_site.core.callers import Caller, Role
+from throughline_site.core.markdown import Markdown
 from throughline_site.core.models import JournalEntry
 from throughline_site.core.operations import BOTH, HUMANS, Operation, operation
 from throughline_site.core.paging import Cursor, Page, Paging, paginate
+from throughline_site.core.refusals import Invalid
 from throughline_site.workspace import search as full_text
 from throughline_site.workspace.context import active_context
 from throughline_site.workspace.kinds import RECORDS, RecordKind
@@ -31,10 +33,6 @@ _LISTS: dict[str, Operation[..., Any]] = {
     "discovery": list_discoveries,
     "section": list_sections,
 }
-
-
-class Markdown(msgspec.Struct):
-    markdown: str
 
 
 class Hits(msgspec.Struct):
@@ -84,8 +82,12 @@ def list_records(
     Pass `next` as the cursor for more.
     """
     # One tool for every list, because each tool is paid for in every agent's context.
-    filters = given(status=status, label=label, parent=parent, package_id=package_id, cursor=cursor)
-    return _LISTS[kind].run(caller, filters | {"brief": True, "reverse": kind != "ready", "limit": TOOL_PAGE_SIZE})
+    filters = {"status": status, "label": label, "parent": parent, "package_id": package_id}
+    usable = [name for name in filters if name in _LISTS[kind].schema["properties"]]
+    for name in given(**filters).keys() - usable:
+        raise Invalid(f"A list of kind {kind} takes {', '.join(usable) or 'no filter'}, not {name}.")
+    paging = {"cursor": cursor, "brief": True, "reverse": kind != "ready", "limit": TOOL_PAGE_SIZE}
+    return _LISTS[kind].run(caller, given(**filters) | paging)
 
 
 @operation(by=Role.AGENT, reads=True, tool_for=HUMANS, route="GET history/{kind}/{id}", command="history")

@@ -51,6 +51,8 @@ class RecordForm(forms.ModelForm):  # type: ignore[type-arg]
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.initial["expected_version"] = self.instance.version
+        if "\n" in getattr(self.instance, "title", "") and "title" in self.fields:  # an input would drop it
+            self.fields["title"] = TextField(rows=2)
         if "project" in self.fields and Project.objects.count() == 1:
             self.initial["project"] = Project.objects.get().pk
 

@@ -10,6 +10,8 @@ from typing import Any, Literal, NamedTuple
 
 from django.db import DatabaseError, connection
 
+from sessions_app.indexer import Indexer
+from sessions_app.models import Session, Source
 from throughline_site.core import config, jobs, projects
 from throughline_site.core.files import read_json_object
 from throughline_site.core.models import Checkout
@@ -22,7 +24,7 @@ from throughline_site.workspace.render import render_checkout
 from throughline_site.workspace.scheduler import render_now
 from throughline_site.workspace.wiring import clients
 
-PROBE_SECONDS = 30
+PROBE_SECONDS, MOST_PROBLEMS = 30, 20
 RUN_INIT = "run `throughline init`"
 
 
@@ -38,6 +40,7 @@ def examine(folder: Path) -> Iterator[Finding]:
     if database.status == "fail":
         return
     yield from _generated_files()
+    yield from _transcripts()
     try:
         checkout = projects.checkout_holding(folder)
     except Refusal:
@@ -68,11 +71,27 @@ def _generated_files() -> Iterator[Finding]:
     for checkout in Checkout.in_use().select_related("project"):
         link = f"generated files of {checkout.project}"
         if failed := jobs.jobs_of(render_checkout, checkout.pk).exclude(error="").first():
-            moved = f"bring it back, or run `throughline init --project {checkout.project}` where it is now"
-            writable = f"make {config.docs_dir()} a folder that you can write to; it then heals by itself"
+            moved = f"run `throughline init --project {checkout.project}` where it is now"
+            moved += f", or `throughline init --undo {checkout.identity}` to let it go"
+            writable = f"make {checkout.docs} a folder that you can write to; it then heals by itself"
             yield Finding(link, "fail", failed.error, writable if checkout.root.is_dir() else moved)
         else:
-            yield Finding(link, "ok", str(checkout.root / config.docs_dir()))
+            yield Finding(link, "ok", str(checkout.docs))
+
+
+def _transcripts() -> Iterator[Finding]:
+    problems = [*Indexer().index_all(), *Source.objects.exclude(problem="").values_list("problem", flat=True)]
+    skipped = Session.objects.filter(skipped_lines__gt=0).count()
+    detail = f"{Session.objects.count():,} sessions indexed" + f"; {skipped:,} have lines that are not JSON" * bool(
+        skipped
+    )
+    yield Finding("transcripts", "ok", detail)
+    for problem in problems[:MOST_PROBLEMS]:
+        yield Finding("not indexed", "note", problem, "make the file readable, or remove it")
+    if len(problems) > MOST_PROBLEMS:
+        yield Finding(
+            "not indexed", "note", f"{len(problems) - MOST_PROBLEMS:,} more; the admin lists them under Sources"
+        )
 
 
 def _wiring(folder: Path) -> Iterator[Finding]:
@@ -119,7 +138,7 @@ def _server_and_relay(checkout: Checkout) -> Iterator[Finding]:
 
 
 def _claude_trust(checkout: Checkout) -> Finding:
-    known = read_json_object(clients.claude_state_path()).get("projects")
+    known = read_json_object(config.claude_state_path()).get("projects")
     for folder in (checkout.root, *checkout.root.parents):
         match known.get(folder.as_posix()) if isinstance(known, dict) else None:
             case {"hasTrustDialogAccepted": True}:

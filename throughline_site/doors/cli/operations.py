@@ -3,6 +3,7 @@
 import getpass
 import json
 import os
+import re
 import sys
 from pathlib import Path
 from typing import IO, Any
@@ -10,7 +11,7 @@ from typing import IO, Any
 import click
 
 from throughline_site.core import projects
-from throughline_site.core.callers import Caller, Role
+from throughline_site.core.callers import EVERY_PROJECT, Caller, Role
 from throughline_site.core.models import Checkout
 from throughline_site.core.operations import Operation
 from throughline_site.core.refusals import Invalid
@@ -21,6 +22,20 @@ from throughline_site.doors.server.database import open_database
 _SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
 _FREE_WORDS = (["query"], ["title"])  # as a command's only argument, these need no quotes
 _LONG_TEXT = 1000
+_SHIELD = "\0"  # which no argument can hold
+
+
+class TextCommand(click.Command):
+    """Takes "- a list item" as text: an option never holds a space before its `=`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        shielded = [_SHIELD + word if re.match(r"-[^=]*\s", word) else word for word in args]
+        rest = super().parse_args(ctx, shielded)
+        for name, value in ctx.params.items():
+            if isinstance(value, str | tuple):
+                unshielded = [word.removeprefix(_SHIELD) for word in ([value] if isinstance(value, str) else value)]
+                ctx.params[name] = unshielded[0] if isinstance(value, str) else tuple(unshielded)
+        return rest
 
 
 def command_of(operation: Operation[..., Any]) -> click.Command:
@@ -31,7 +46,11 @@ def command_of(operation: Operation[..., Any]) -> click.Command:
             name: _value(name, value, fields[name]) for name, value in typed.items() if value not in (None, ())
         }
         open_database()
-        project_id = projects.checkout_holding(Path.cwd()).project_id
+        project_id = EVERY_PROJECT if operation.machine_wide else projects.checkout_holding(Path.cwd()).project_id
+        if operation.machine_wide:
+            from throughline_site.doors.cli.sessions import catch_up
+
+            catch_up()
         result = operation.run(_caller(operation, project_id), arguments)
         output.show(result, as_json=as_json, in_full=operation.reads)
         if not operation.reads and announced_server() is None:
@@ -44,7 +63,7 @@ def command_of(operation: Operation[..., Any]) -> click.Command:
         for name, field in fields.items()
     ]
     takes_text = any(field.get("maxLength", 0) > _LONG_TEXT for field in fields.values()) and not operation.reads
-    return click.Command(
+    return TextCommand(
         operation.command.rpartition(" ")[2],
         callback=call,
         params=[*parameters, output.json_option()],
@@ -62,7 +81,7 @@ def _caller(operation: Operation[..., Any], project_id: int) -> Caller:
     unasked, so inside an agent's session those get that role and no more.
     """
     session = next(filter(None, map(os.environ.get, _SESSION_VARIABLES)), "")
-    if session and operation.by is Role.AGENT:
+    if session and operation.by is Role.AGENT and not operation.machine_wide:
         return Caller(project_id, Role.AGENT, "agent", "command", session)
     try:
         name = getpass.getuser()

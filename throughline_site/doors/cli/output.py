@@ -41,6 +41,10 @@ def _as_text(result: dict[str, Any], in_full: bool) -> str:
     match result:
         case {"markdown": text} | {"token": text}:
             return str(text)
+        case {"sessions": _} | {"agents": _} | {"usage": _} | {"limits": _}:
+            from throughline_site.doors.cli.session_output import as_text
+
+            return as_text(result)
         case {"package": None}:
             return "No package is ready to claim."
         case {"package": package}:
@@ -64,10 +68,17 @@ def _cell(record: dict[str, Any], name: str) -> str:
 
 def _table(rows: list[dict[str, Any]], *, heading: bool = True) -> str:
     names = [name for name in _COLUMNS if name in rows[0] and (heading or name != "priority")]
-    cells = [[clip(" ".join(_cell(row, name).split()), 120) for name in names] for row in rows]
-    lines = [[name.upper() for name in names]] * heading + cells
+    return columns([name.upper() for name in names] * heading, [[_cell(row, name) for name in names] for row in rows])
+
+
+def columns(heading: list[str], rows: list[list[Any]]) -> str:
+    """Aligned: numbers to the right, and text, on one line, to the left."""
+    cells = [[f"{one:,}" if isinstance(one, int) else clip(" ".join(one.split()), 120) for one in row] for row in rows]
+    lines = [heading, *cells] if heading else cells
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    pads = [str.rjust if isinstance(value, int) else str.ljust for value in rows[0]]
+    padded = ((pad(text, width) for pad, text, width in zip(pads, line, widths, strict=True)) for line in lines)
+    return "\n".join("  ".join(line).rstrip() for line in padded)
 
 
 def _fields(record: dict[str, Any]) -> str:

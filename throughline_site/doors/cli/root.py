@@ -14,7 +14,7 @@ SECTIONS = {
     "Set up": ("init", "doctor", "token", "tokens", "render"),
     "Run the server": ("serve", "login", "stop", "restart"),
     "Plan and work": ("add", "plan", "commit", "ready", "claim", "package", "log", "decision", "discovery", "section"),
-    "Look things up": ("context", "state", "search", "history"),
+    "Look things up": ("context", "state", "search", "history", "sessions"),
     "For clients to start": ("mcp", "hook"),
 }
 GROUPS = {
@@ -23,6 +23,7 @@ GROUPS = {
     "decision": "Propose, ratify, supersede and list decisions.",
     "discovery": "Record, close and list discoveries.",
     "section": "Read and write free sections, such as current_focus.",
+    "sessions": "What Claude Code and Codex sessions did and are doing, in any folder.",
     "tokens": "List and revoke tokens.",
 }
 
@@ -41,7 +42,7 @@ def root() -> Root:
     config.check()
     django.setup()
     from throughline_site.core.operations import all_operations
-    from throughline_site.doors.cli import serving, setup
+    from throughline_site.doors.cli import serving, sessions, setup
     from throughline_site.doors.cli.operations import command_of
 
     top = Root(
@@ -51,6 +52,7 @@ def root() -> Root:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     click.version_option(config.VERSION, message="throughline %(version)s")(top)
+    top.commands["sessions"].add_command(sessions.index)  # type: ignore[attr-defined]
     for operation in all_operations().values():
         if operation.command:
             group = top.commands.get(operation.command.rpartition(" ")[0], top)

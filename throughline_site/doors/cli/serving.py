@@ -8,20 +8,27 @@ import click
 from throughline_site.core import config, credentials, projects
 from throughline_site.core.models import Checkout
 from throughline_site.core.running import RunningServer, announced_server, url_of
-from throughline_site.doors.cli.output import report, say, with_json_option
+from throughline_site.doors.cli.output import report, with_json_option
 from throughline_site.doors.server.database import open_database
 
 TRUST = "--trust-actor-header"
+NEXT_WITH_A_PROJECT = (
+    'Next: start Claude Code or Codex in your repository, or draft work with `throughline add "title"`.'
+)
+NEXT_WITHOUT_ONE = "Next: run `throughline init` in a repository, from another terminal."
 
 
+@with_json_option
 @click.command()
 @click.option(TRUST, is_flag=True, help="Let programs on this machine use this project's basic tools with no token.")
 @click.option("--background", is_flag=True, hidden=True)
 @click.option("--on-demand", is_flag=True, hidden=True)
-def serve(trust_actor_header: bool, background: bool, on_demand: bool) -> None:
+def serve(trust_actor_header: bool, background: bool, on_demand: bool, as_json: bool) -> None:
     """Run the server: MCP, REST, the admin and the worker, in one process."""
     from throughline_site.doors.server import control
 
+    if trust_actor_header:
+        projects.local_state_of(Path.cwd())  # refuses before a running server is disturbed
     me = RunningServer(
         os.getpid(),
         config.host(),
@@ -43,19 +50,17 @@ def serve(trust_actor_header: bool, background: bool, on_demand: bool) -> None:
         keyless = projects.checkout_holding(Path.cwd()).project_id if trust_actor_header else None
         from throughline_site.doors.server import process
 
-        process.run(me, keyless, on_ready=lambda: _greet(me, background=background))
+        process.run(me, keyless, on_ready=lambda: _greet(me, background=background, as_json=as_json))
 
 
-def _greet(me: RunningServer, *, background: bool) -> None:
-    say(f"Throughline {config.VERSION} is serving at {me.url} (home: {config.home()})")
-    if background:  # this goes to a log file, which is no place for a login link
-        return
-    minutes = credentials.LOGIN_LINK_MINUTES
-    say(f"Log in (works once, for {minutes} minutes): {me.url}{credentials.issue_login_path()}")
-    if Checkout.in_use().exists():
-        say('Next: start Claude Code or Codex in your repository, or draft work with `throughline add "title"`.')
-    else:
-        say("Next: run `throughline init` in a repository, from another terminal.")
+def _greet(me: RunningServer, *, background: bool, as_json: bool) -> None:
+    lines = [f"Throughline {config.VERSION} is serving at {me.url} (home: {config.home()})"]
+    # In the background this goes to a log file, which is no place for a login link.
+    link = None if background else me.url + credentials.issue_login_path()
+    if link:
+        lines.append(f"Log in (works once, for {credentials.LOGIN_LINK_MINUTES} minutes): {link}")
+        lines.append(NEXT_WITH_A_PROJECT if Checkout.in_use().exists() else NEXT_WITHOUT_ONE)
+    report({"url": me.url, "login": link}, "\n".join(lines), as_json=as_json)
 
 
 @with_json_option
@@ -79,6 +84,11 @@ def restart(as_json: bool) -> None:
 
     with control.exclusive_start():
         if earlier := control.current_server():
+            # Whatever would keep the new one from starting is refused while the old one still runs.
+            if "THROUGHLINE_PORT" in config.pinned_environment() and config.port() != earlier.port:
+                control.require_free_port(config.host(), config.port())
+            if TRUST in earlier.options:
+                projects.local_state_of(Path(earlier.folder))
             control.stop(earlier)
     server = launch.relaunch(earlier) if earlier else launch.ensure_server(check=True)
     report({"url": server.url}, f"Throughline is serving at {server.url}, in the background.", as_json=as_json)

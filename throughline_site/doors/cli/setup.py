@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from throughline_site.core import config, projects
+from throughline_site.core import projects
+from throughline_site.core.local import LocalState
 from throughline_site.core.models import Checkout
 from throughline_site.core.refusals import Invalid
 from throughline_site.doors.cli.output import print_json, report, say, with_json_option
@@ -19,36 +20,70 @@ if TYPE_CHECKING:  # the wiring is imported where it is used, so that other comm
 
 TO_TRUST = """Left for you to trust, the first time that each client starts here:
   Claude Code: the folder.
-  Codex: the folder, then the two Throughline hooks."""
+  Codex: the folder, then Throughline's hooks."""
+
+
+def _commands() -> list[str]:
+    from throughline_site.doors.cli.root import command_names, root
+
+    return list(command_names(root()))
 
 
 def setup_of(folder: Path, **choices: bool) -> "Setup":
-    from throughline_site.doors.cli.root import command_names, root
     from throughline_site.workspace.bootstrap import Setup
 
-    return Setup(folder, list(command_names(root())), **choices)
+    return Setup(folder, _commands(), **choices)
+
+
+def _init_user(*, dry_run: bool, undo: bool, as_json: bool) -> None:
+    from throughline_site.doors.mcp import catalogue
+    from throughline_site.workspace.bootstrap import UserSetup
+
+    setup = UserSetup(_commands())
+    if dry_run:
+        changes = setup.undoing_changes() if undo else setup.changes()
+    elif undo:
+        changes = setup.undo()
+    else:
+        changes = setup.wire()
+        catalogue.save()
+    _report_changes(changes, as_json=as_json, dry_run=dry_run)
 
 
 @with_json_option
 @click.command()
-@click.argument("path", type=click.Path(exists=True, file_okay=False, path_type=Path), default=".")
+@click.argument("path", type=click.Path(file_okay=False, path_type=Path), default=".")
 @click.option("--desktop", is_flag=True, help="Also wire Claude Desktop, as a human.")
 @click.option("--planner", is_flag=True, help="Also give Claude Code the human tools; each call asks you first.")
 @click.option("--local", "local_only", is_flag=True, help="Change no tracked file, for someone else's repository.")
+@click.option("--user", is_flag=True, help="Instead, offer the session signal and the status line in every folder.")
 @click.option("--project", metavar="NAME", help="Name the project, or join the one of that name after a move.")
 @click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
 @click.option("--undo", is_flag=True, help="Take the changes out. The project's records are kept.")
 @click.option("--refresh", is_flag=True, hidden=True)
 def init(
-    path: Path, project: str | None, dry_run: bool, undo: bool, refresh: bool, as_json: bool, **choices: bool
+    path: Path,
+    project: str | None,
+    user: bool,
+    dry_run: bool,
+    undo: bool,
+    refresh: bool,
+    as_json: bool,
+    **choices: bool,
 ) -> None:
     """Register a repository, and wire Claude Code and Codex to it."""
     from throughline_site.doors.mcp import catalogue
     from throughline_site.workspace.scheduler import render_now
     from throughline_site.workspace.wiring.clients import relay_definition
 
+    if user:
+        if project or any(choices.values()) or path != Path():
+            raise Invalid("--user is not about one repository; run it apart from a path and the other options.")
+        return _init_user(dry_run=dry_run, undo=undo, as_json=as_json)
     if project is not None and not (project.strip() and project.isprintable() and len(project) <= 100):
         raise Invalid("--project must be one line of at most 100 characters.")
+    if not path.is_dir() and not (undo and LocalState(path.resolve()).folder.is_dir()):
+        raise Invalid(f"There is no folder {path}; name the repository to set up.")
     setup = setup_of(path, **choices)
     is_new = not setup.local.folder.is_dir()
     if dry_run:
@@ -60,13 +95,16 @@ def init(
     if undo:
         return _report_changes(setup.undo(), as_json=as_json)
     checkout = setup.register(project)
+    for earlier in Checkout.in_use().filter(project=checkout.project) if project else ():
+        if not earlier.root.is_dir():  # where the project was moved from
+            setup_of(earlier.identity_path).undo()
     changes = setup.wire()
     catalogue.save()
     render_now(Checkout.objects.filter(pk=checkout.pk))
     snippet = {"mcpServers": {"throughline": relay_definition("--project", checkout.path)}}
     if as_json:
         return print_json({"project": checkout.project.name, "files": _listed(changes), "snippet": snippet})
-    say(f"Project {checkout.project.name}, in {checkout.path}")
+    say(f"Project {checkout.project.name}, in {checkout.path}" + " (set up with --local)" * setup.wiring.local_only)
     _report_changes(changes, as_json=False)
     if is_new or any(change.is_needed for change in changes):
         say(f"\n{TO_TRUST}" + "\n  Claude Desktop: restart it." * setup.wiring.desktop)
@@ -132,7 +170,7 @@ def render(context_only: bool, as_json: bool) -> None:
         return
     Checkout.objects.filter(pk=checkout.pk).update(rendered_by="")
     render_checkout(checkout.pk)
-    folder = checkout.root / config.docs_dir()
+    folder = checkout.docs
     report({"folder": str(folder)}, f"{folder} is up to date.", as_json=as_json)
 
 

@@ -27,14 +27,8 @@ def exclusive_start() -> Iterator[None]:
 
 
 def current_server() -> RunningServer | None:
-    lock = _lock("server")
-    if lock.is_locked:  # by this process
-        return None
-    try:
-        with lock.acquire(timeout=0):
-            return None
-    except Timeout:
-        return announced_server()
+    """Another process that is the server of this home."""
+    return None if _lock("server").is_locked else announced_server()
 
 
 def gives_way(other: RunningServer, me: RunningServer) -> bool:
@@ -50,9 +44,10 @@ def become_server(me: RunningServer) -> FileLock:
             "use `throughline login` to open it or `throughline restart` to replace it."
         )
     if other is None or other.port != me.port:
-        _require_free_port(me.host, me.port)
+        require_free_port(me.host, me.port)
     if other:
         stop(other)
+    record_path().unlink(missing_ok=True)  # a dead server's, which would look alive once the lock is taken
     lock = _lock("server")
     try:
         lock.acquire(timeout=STOP_SECONDS)
@@ -76,7 +71,7 @@ def stop(server: RunningServer) -> None:
         raise WrongState(f"The server (process {server.pid}) did not end; look at it with `ps`.")
 
 
-def _require_free_port(host: str, port: int) -> None:
+def require_free_port(host: str, port: int) -> None:
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:

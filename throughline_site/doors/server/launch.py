@@ -10,7 +10,7 @@ from throughline_site.core.local import own_command
 from throughline_site.core.refusals import WrongState
 from throughline_site.core.running import RunningServer, announced_server, log_path
 
-START_SECONDS = 45
+START_SECONDS, HANDOVER_SECONDS = 45, 3
 MAX_LOG_BYTES = 5_000_000
 
 _starting = threading.Lock()
@@ -46,14 +46,16 @@ def launch(options: list[str], folder: str, defaults: dict[str, str]) -> Running
         )
     # Collects it when it ends, or it would linger as a process that looks alive.
     threading.Thread(target=process.wait, daemon=True).start()
-    deadline = time.monotonic() + START_SECONDS
-    while time.monotonic() < deadline:
-        ended = process.returncode is not None
+    deadline, last_sign = time.monotonic() + START_SECONDS, time.monotonic()
+    while time.monotonic() < min(deadline, last_sign + HANDOVER_SECONDS):
         server = announced_server()
         if server and not config.is_outdated(server.version) and server.is_healthy():
             return server
-        if ended and (process.returncode or server is None):  # with 0, another process got there first
+        if (process.returncode or 0) > 0:
             break
+        # Ours may have given way to another, or been ended by one that is taking over. That one will do.
+        if server or process.returncode is None:
+            last_sign = time.monotonic()
         time.sleep(0.03)
     last_line = log_path().read_text(errors="replace").strip().rpartition("\n")[2]
     raise WrongState(f"The server did not start: {last_line} (from {log_path()})")

@@ -12,8 +12,9 @@ from daphne.server import Server
 from django.conf import settings
 from django.db import connection
 
+from sessions_app.watcher import watcher
 from throughline_site.celery import app as celery_app
-from throughline_site.celery import run_job
+from throughline_site.celery import index_sessions, run_job
 from throughline_site.core.models import Checkout
 from throughline_site.core.refusals import Conflict
 from throughline_site.core.running import RunningServer, record_path
@@ -55,9 +56,10 @@ def run(me: RunningServer, keyless_project_id: int | None, on_ready: Callable[[]
     from throughline_site.asgi import application
 
     catalogue.save()
-    worker = celery_app.WorkController(pool_cls="threads", concurrency=2)
+    worker = celery_app.WorkController(pool_cls="threads", concurrency=3)
     threading.Thread(target=worker.start, name="celery", daemon=True).start()
     scheduler = Scheduler(wake=run_job.delay)
+    watcher.start(wake=index_sessions.delay)
 
     def ready() -> None:
         loop = asyncio.get_event_loop()
@@ -75,6 +77,7 @@ def run(me: RunningServer, keyless_project_id: int | None, on_ready: Callable[[]
     if server.failure:
         raise Conflict(f"Cannot listen: {server.failure} Choose another port with THROUGHLINE_PORT.")
     scheduler.stop()
+    watcher.stop()
     for checkout in Checkout.in_use():
         save_context_of(checkout)
     record_path().unlink(missing_ok=True)

@@ -1,6 +1,6 @@
 from django.db import migrations
 
-TOKENIZER = "tokenize = 'porter unicode61 remove_diacritics 2'"
+TOKENIZER = "tokenize = 'unicode61 remove_diacritics 2'"
 
 
 class Migration(migrations.Migration):

@@ -67,11 +67,13 @@ def plan_change(wiring: Wiring, file: SettingsFile, *, add: bool) -> Change:
 
 def _edited(file: SettingsFile, content: bytes | None, *, add: bool) -> bytes | None:
     raw = content or b""
-    text = raw.decode("utf-8-sig").replace("\r\n", "\n")
+    # A file that mixes line ends is edited as it is, so that none of them changes.
+    line_end = "\r\n" if 0 < raw.count(b"\n") == raw.count(b"\r\n") else "\n"
+    text = raw.decode("utf-8-sig").replace(line_end, "\n")
     edited = file.format.edit(text, add=add)
     if edited == text:
         return content
     if not edited.strip():
         return None
     mark = codecs.BOM_UTF8 if raw.startswith(codecs.BOM_UTF8) else b""
-    return mark + edited.replace("\n", "\r\n" if b"\r\n" in raw else "\n").encode()
+    return mark + edited.replace("\n", line_end).encode()

@@ -1,7 +1,6 @@
 """What goes into which file, for git and for each client."""
 
 import json
-import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -11,12 +10,21 @@ from typing import Any
 
 from platformdirs import user_config_path
 
+from sessions_app import signals
 from throughline_site.core import config
 from throughline_site.core.callers import Role
 from throughline_site.core.git import Repository
-from throughline_site.core.local import HOOK_EVENTS, REPOSITORY_MARKER, own_command
+from throughline_site.core.local import HOOK_EVENTS, REPOSITORY_MARKER, STATUS_LINE, own_command
 from throughline_site.core.operations import all_operations
-from throughline_site.workspace.wiring.entries import Entry, Hook, Items, RepositoryMarker, Server, SharedServer
+from throughline_site.workspace.wiring.entries import (
+    Entry,
+    Hook,
+    Items,
+    RepositoryMarker,
+    Server,
+    SharedServer,
+    StatusLine,
+)
 from throughline_site.workspace.wiring.files import Json, Lines, Scope, SettingsFile, Toml
 
 SERVER, PLANNER = "throughline", "throughline-planner"
@@ -28,9 +36,16 @@ class Wiring:
     root: Path
     repository: Repository | None
     commands: Sequence[str]  # every command that there is
+    docs_dir: Path
+    already_there: Sequence[str] = ()  # files and rules that held our part before this machine's first `init`
     local_only: bool = False
     desktop: bool = False
     planner: bool = False
+
+    @property
+    def claude_root(self) -> Path:
+        """The folder that Claude Code knows all the worktrees by: with a bare repository, that."""
+        return self.repository.identity if self.repository and self.repository.is_linked else self.root
 
     def files(self) -> Iterator[SettingsFile]:
         yield from self._git()
@@ -43,8 +58,17 @@ class Wiring:
         if self.desktop:
             yield self._claude_desktop()
 
+    def user_files(self) -> Iterator[SettingsFile]:
+        """What `init --user` offers in every folder, registered or not: the signal and the status line."""
+        server = Server(("mcpServers",), [SERVER], {"type": "stdio", **relay_definition()})
+        allow = Items(("permissions", "allow"), [f"mcp__{SERVER}__{signals.TOOL}"])
+        settings = Json([allow, StatusLine(hook_command(STATUS_LINE))])
+        yield SettingsFile(config.claude_dir() / "settings.json", Scope.USER, "Claude Code's status line", settings)
+        yield SettingsFile(config.claude_state_path(), Scope.USER, "Claude Code's MCP server", Json([server]))
+        yield from self._codex()
+
     def _git(self) -> Iterator[SettingsFile]:
-        docs = "/" + re.sub(r"[\\*?\[]", r"\\\g<0>", config.docs_dir().as_posix()) + "/"
+        docs = "/" + re.sub(r"[\\*?\[]", r"\\\g<0>", self.docs_dir.as_posix()) + "/"
         if not self.local_only:
             yield SettingsFile(self.root / ".gitignore", Scope.TEAM, "ignores the generated files", Lines([docs]))
         if self.repository:
@@ -54,7 +78,7 @@ class Wiring:
 
     def _claude_code(self) -> Iterator[SettingsFile]:
         # The local scope outranks .mcp.json, and holds in subfolders and linked worktrees.
-        place = ("projects", self.root.as_posix(), "mcpServers")
+        place = ("projects", self.claude_root.as_posix(), "mcpServers")
         servers = [Server(place, [SERVER], {"type": "stdio", **relay_definition()})]
         free, asked = self._commands_by_consent()
         tools = [name for name, operation in all_operations().items() if Role.AGENT in operation.tool_for]
@@ -63,17 +87,23 @@ class Wiring:
         if self.planner:
             servers.append(Server(place, [PLANNER], {"type": "stdio", **relay_definition("--role", "human")}))
             ask.append(f"mcp__{PLANNER}")
-        settings: list[Entry] = [*_hooks(), Items(("permissions", "allow"), allow), Items(("permissions", "ask"), ask)]
-        if not self.local_only:
-            settings.append(Items(("enabledMcpjsonServers",), [SERVER]))
+        settings: list[Entry] = [
+            *_hooks("session-start", "subagent-start"),
+            Items(("permissions", "allow"), allow, self.already_there),
+            Items(("permissions", "ask"), ask, self.already_there),
+        ]
         purpose = "Claude Code's hooks and permissions"
-        yield SettingsFile(self.root / CLAUDE_LOCAL_SETTINGS, Scope.CHECKOUT, purpose, Json(settings))
-        yield SettingsFile(claude_state_path(), Scope.USER, "Claude Code's MCP server", Json(servers))
+        if self.claude_root != self.root:  # a bare repository's worktrees share no settings but the user's
+            yield SettingsFile(config.claude_dir() / "settings.json", Scope.EVERY_PROJECT, purpose, Json(settings))
+        else:
+            settings += [Items(("enabledMcpjsonServers",), [SERVER], self.already_there)] * (not self.local_only)
+            yield SettingsFile(self.root / CLAUDE_LOCAL_SETTINGS, Scope.CHECKOUT, purpose, Json(settings))
+        yield SettingsFile(config.claude_state_path(), Scope.USER, "Claude Code's MCP server", Json(servers))
 
     def _codex(self) -> Iterator[SettingsFile]:
         # In the user's settings, because an untracked .codex/ is absent from linked worktrees. Not `required`,
         # which would stop Codex in every folder once Throughline is uninstalled; the relay is quick enough.
-        home, everywhere = codex_home(), Scope.EVERY_PROJECT
+        home, everywhere = config.codex_home(), Scope.EVERY_PROJECT
         server = Server(("mcp_servers",), [SERVER], relay_definition())
         rules = [
             f'prefix_rule(pattern={json.dumps(["throughline", *words.split()])}, decision="{decision}")'
@@ -81,7 +111,7 @@ class Wiring:
             for words in commands
         ]
         yield SettingsFile(home / "config.toml", everywhere, "Codex's MCP server", Toml(server))
-        yield SettingsFile(home / "hooks.json", everywhere, "Codex's hooks", Json(_hooks()))
+        yield SettingsFile(home / "hooks.json", everywhere, "Codex's hooks", Json(_hooks(*HOOK_EVENTS)))
         yield SettingsFile(home / "rules/throughline.rules", everywhere, "Codex's command rules", Lines(rules))
 
     def _claude_desktop(self) -> SettingsFile:
@@ -93,7 +123,11 @@ class Wiring:
 
     def _commands_by_consent(self) -> tuple[list[str], list[str]]:
         """Those that an agent may run unasked, and those that the person must agree to."""
-        free = {operation.command for operation in all_operations().values() if operation.by is Role.AGENT}
+        free = {
+            operation.command
+            for operation in all_operations().values()
+            if operation.by is Role.AGENT and not operation.machine_wide
+        }
         return [words for words in self.commands if words in free], [
             words for words in self.commands if words not in free
         ]
@@ -101,21 +135,18 @@ class Wiring:
 
 def relay_definition(*options: str) -> dict[str, Any]:
     program, *arguments = own_command()
-    return {"command": program, "args": [*arguments, "mcp", *options], "env": config.pinned_environment()}
+    return {"command": program, "args": [*arguments, "mcp", *options], "env": _client_environment()}
 
 
 def hook_command(name: str) -> str:
-    variables = [f"{variable}={shlex.quote(value)}" for variable, value in config.pinned_environment().items()]
+    variables = [f"{variable}={shlex.quote(value)}" for variable, value in _client_environment().items()]
     return " ".join([*variables, shlex.join([*own_command(), "hook", name])])
 
 
-def _hooks() -> list[Hook]:
-    return [Hook(event, name, hook_command(name)) for name, event in HOOK_EVENTS.items()]
+def _hooks(*names: str) -> list[Hook]:
+    return [Hook(HOOK_EVENTS[name], name, hook_command(name)) for name in names]
 
 
-def claude_state_path() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()).expanduser() / ".claude.json"
-
-
-def codex_home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").expanduser()
+def _client_environment() -> dict[str, str]:
+    """Without what belongs to one project, since Codex has one entry for all of them."""
+    return {name: value for name, value in config.pinned_environment().items() if name != "THROUGHLINE_DOCS_DIR"}

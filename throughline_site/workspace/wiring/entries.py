@@ -1,5 +1,7 @@
 """The things that we put into a JSON or TOML document. Each can add itself and take itself out."""
 
+import re
+import shlex
 from collections.abc import Iterator, MutableMapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -45,6 +47,7 @@ def _container(document: Document, path: Sequence[str], kind: type[Any]) -> Iter
 class Items:
     path: tuple[str, ...]
     values: Sequence[str]
+    theirs: Sequence[str] = ()  # the user had these before we came
 
     def add(self, document: Document) -> None:
         with _container(document, self.path, list) as items:
@@ -52,7 +55,7 @@ class Items:
 
     def remove(self, document: Document) -> None:
         with _container(document, self.path, list) as items:
-            items[:] = [item for item in items if item not in self.values]
+            items[:] = [item for item in items if item not in self.values or item in self.theirs]
 
 
 @dataclass
@@ -138,8 +141,38 @@ class Hook:
 
     def _ours(self, group: Any) -> list[dict[str, Any]]:
         hooks = group.get("hooks") if isinstance(group, dict) else None
-        commands = [(hook, str(hook.get("command"))) for hook in hooks or () if isinstance(hook, dict)]
+        commands = (
+            [(hook, str(hook.get("command"))) for hook in hooks if isinstance(hook, dict)]
+            if isinstance(hooks, list)
+            else []
+        )
         return [hook for hook, command in commands if f"{OUR_SIGN}=" in command and command.endswith(f" {self.name}")]
+
+
+@dataclass
+class StatusLine:
+    """Goes in front of the user's own status line, whose command becomes our one argument."""
+
+    command: str
+
+    def add(self, document: Document) -> None:
+        with _container(document, ["statusLine"], dict) as line:
+            theirs = self._theirs(line)
+            line.update(type="command", command=f"{self.command} {shlex.quote(theirs)}" if theirs else self.command)
+
+    def remove(self, document: Document) -> None:
+        with _container(document, ["statusLine"], dict) as line:
+            if theirs := self._theirs(line):
+                line["command"] = theirs
+            elif line.get("command"):
+                line.clear()
+
+    def _theirs(self, line: Document) -> str:
+        command, name = str(line.get("command") or ""), self.command.rpartition(" ")[2]
+        if not re.match(rf"(?s).*{OUR_SIGN}=.* hook {name}( |$)", command):
+            return command
+        words = shlex.split(command)
+        return "".join(words[words.index(name) + 1 :])
 
 
 class RepositoryMarker:

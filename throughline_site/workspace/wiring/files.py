@@ -88,12 +88,15 @@ class Lines:
     def edit(self, text: str, *, add: bool) -> str:
         start, end = "# throughline: start", "# throughline: end"
         block = "\n".join([start, *self.lines, end])
-        found = re.search(rf"(?ms)^{start}$.*?^{end}$", text)
-        if found and add:
-            return text[: found.start()] + block + text[found.end() :]
-        if found:
-            before, after = text[: found.start()], text[found.end() :]
-            return before + after[1:] if after else before.removesuffix("\n")
+        if found := re.search(rf"(?ms)^{start}\r?$(.*?)^{end}(?=\r?$)", text):
+            before, inside, after = text[: found.start()], found[1].splitlines()[1:], text[found.end() :]
+            if add and set(self.lines) <= set(inside):
+                return text
+            # Whatever else is in the block may be the user's, and stays.
+            others = "".join(f"{line}\n" for line in inside if line not in self.lines)
+            if add:
+                return before + others + block + after
+            return before + others + re.sub(r"\A\r?\n", "", after) if after or others else before.removesuffix("\n")
         if add and not set(self.lines) <= set(text.splitlines()):
             return f"{text}{block}\n" if text.endswith("\n") or not text else f"{text}\n{block}"
         return text

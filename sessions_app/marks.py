@@ -1,0 +1,76 @@
+"""What hooks and the status line learn about a session, as small files in the home. Hooks import this."""
+
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+from throughline_site.core import config
+from throughline_site.core.files import read_json_object, write_private_json
+
+CLAUDE_LIMITS = "limits.json"
+_SHELLS = re.compile(r"(ba|da|z|k|fi)?sh|throughline|cmd|pwsh|powershell")
+
+
+def folder() -> Path:
+    return config.home() / "marks"
+
+
+def read(name: str) -> dict[str, Any]:
+    return read_json_object(folder() / name)
+
+
+def write(name: str, value: dict[str, Any]) -> None:
+    write_private_json(config.private_folder("marks") / name, value)
+
+
+def note_waiting(event: dict[str, Any]) -> None:
+    import psutil
+
+    client = next((one for one in psutil.Process().parents() if not _SHELLS.fullmatch(Path(one.name()).stem)), None)
+    _note(event, "state", {"state": "waiting", "at": time.time(), "pid": client and client.pid})
+
+
+def note_ended(event: dict[str, Any]) -> None:
+    _note(event, "state", {"state": "ended", "at": time.time()})
+
+
+def note_status_line(event: dict[str, Any]) -> None:
+    match event:
+        case {"context_window": {"context_window_size": int(size)}}:
+            _note(event, "window", {"window": size})
+    known, now = read(CLAUDE_LIMITS), time.time()
+    for name, reading in _limits_in(event).items():
+        # An idle session repeats what it was last told, and must not overwrite a busier one's news.
+        if name not in known or reading > (known[name]["resets_at"] or 0, known[name]["used_percent"]):
+            known[name] = {"resets_at": reading[0] or None, "used_percent": reading[1], "read_at": now}
+    if known:
+        write(CLAUDE_LIMITS, known)
+
+
+def plain_status_line(event: dict[str, Any]) -> str:
+    parts = []
+    match event:
+        case {"model": {"display_name": str(model)}} if model.isprintable():
+            parts.append(model)
+    match event:
+        case {"context_window": {"used_percentage": int(used) | float(used)}}:
+            parts.append(f"context {used:.0f}%")
+    parts += [f"{name.replace('_', ' ')} {used:.0f}%" for name, (_, used) in _limits_in(event).items()]
+    return " · ".join(parts)
+
+
+def _limits_in(event: dict[str, Any]) -> dict[str, tuple[float, float]]:
+    """When each window resets, and how much of it is used."""
+    limits = {}
+    for name, window in event["rate_limits"].items() if isinstance(event.get("rate_limits"), dict) else ():
+        match window:
+            case {"used_percentage": int(used) | float(used)} if re.fullmatch(r"\w{1,40}", name):
+                resets_at = window.get("resets_at")
+                limits[name] = resets_at if isinstance(resets_at, int | float) and 0 < resets_at < 1e10 else 0, used
+    return limits
+
+
+def _note(event: dict[str, Any], kind: str, value: dict[str, Any]) -> None:
+    if re.fullmatch(r"[\w-]{1,80}", id := str(event.get("session_id") or "")):
+        write(f"{id}.{kind}.json", value)

@@ -1,0 +1,80 @@
+"""Which sessions are live, and what each agent is doing. Worked out when asked, because time alone changes it."""
+
+import time
+from typing import Any
+
+from django.db.models import Q
+
+from sessions_app import marks
+from sessions_app.facts import PRIMARY, Agent
+from sessions_app.models import Session
+from sessions_app.processes import is_running
+from sessions_app.providers import PROVIDERS
+from sessions_app.providers.base import Registration
+
+UNREGISTERED_SECONDS, ACTIVE_SECONDS, WARM_SECONDS = 15, 45, 300
+_WRITE_LAG_SECONDS = 1  # a client writes its transcript a moment after it runs a hook
+_MARK_SECONDS = 7 * 86_400
+
+
+class Presence:
+    """As of one moment."""
+
+    def __init__(self) -> None:
+        self.now = time.time()
+        self._registries = {name: provider.registered() for name, provider in PROVIDERS.items()}
+        self._marks: dict[str, dict[str, Any]] = {}
+        for path in marks.folder().glob("*.state.json"):
+            mark = marks.read(path.name)
+            keep_for = WARM_SECONDS if mark.get("state") == "ended" else _MARK_SECONDS
+            if self.now - mark.get("at", 0) > keep_for + _WRITE_LAG_SECONDS:
+                path.unlink(missing_ok=True)
+            else:
+                self._marks[path.name.removesuffix(".state.json")] = mark
+
+    def maybe_live(self) -> Q:
+        registered = [id for registry in self._registries.values() for id in registry or ()]
+        return Q(modified_at__gte=self.now - WARM_SECONDS) | Q(id__in=[*registered, *self._marks])
+
+    def registration(self, session: Session) -> Registration | None:
+        mark = self._current_mark(session)
+        if mark.get("state") == "waiting" and is_running(mark["pid"], started_by_ms=mark["at"] * 1000):
+            return Registration("needs_input", "permission")
+        return (self._registries.get(session.provider) or {}).get(session.id)
+
+    def is_live(self, session: Session) -> bool:
+        if self.registration(session):
+            return True
+        if self._current_mark(session).get("state") == "ended":
+            return False
+        has_registry = self._registries.get(session.provider) is not None
+        return self.now - session.modified_at < (UNREGISTERED_SECONDS if has_registry else WARM_SECONDS)
+
+    def statuses(self, session: Session, agents: list[Agent]) -> dict[str, str]:
+        """`agents` has each parent before its children."""
+        live, registration = self.is_live(session), self.registration(session)
+        statuses: dict[str, str] = {}
+        above_an_active_one: set[str | None] = set()
+        for agent in reversed(agents):
+            said = registration.status if registration and agent.id == PRIMARY else ""
+            quiet = self.now - agent.modified_at
+            own = said or ("active" if quiet < ACTIVE_SECONDS else "warm" if quiet < WARM_SECONDS else "idle")
+            if agent.stopped:
+                status = "stopped"
+            elif agent.finished and agent.id != PRIMARY:
+                status = "finished"
+            elif not live:
+                status = "idle"
+            elif agent.asking or own == "needs_input":
+                status = "needs_input"
+            else:
+                status = "waiting" if own != "active" and agent.id in above_an_active_one else own
+            if status == "active" or agent.id in above_an_active_one:
+                above_an_active_one.add(agent.parent)
+            statuses[agent.id] = status
+        return statuses
+
+    def _current_mark(self, session: Session) -> dict[str, Any]:
+        """A hook's word holds until the transcript moves on."""
+        mark = self._marks.get(session.id, {})
+        return mark if mark and session.modified_at <= mark["at"] + _WRITE_LAG_SECONDS else {}

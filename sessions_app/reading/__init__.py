@@ -1,0 +1,1 @@
+"""From transcript files to snapshots. Nothing here imports Django or stores anything."""

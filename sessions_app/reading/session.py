@@ -1,0 +1,181 @@
+"""Reads the files of one session, from where the last reading stopped, into what the index stores."""
+
+import time
+from array import array
+from collections import defaultdict
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sessions_app.facts import PRIMARY, Agent, Snapshot, Spend
+from sessions_app.providers import PROVIDERS
+from sessions_app.providers.base import File, Reader, Source
+from sessions_app.reading.lines import CHUNK_BYTES, READ_ERRORS, fingerprint, open_transcript
+from sessions_app.reading.overlaps import find_overlaps
+from sessions_app.reading.spend import SpendRow, add_up
+from sessions_app.reading.tracker import Tracker, digest
+from throughline_site.core.git import find_repository
+
+UNTITLED = "Untitled session"
+# A session that is short and long over is read again in a few milliseconds, should it ever grow.
+_WORTH_RESUMING_BYTES, _WORTH_RESUMING_SECONDS = 2 << 20, 2 * 86_400
+
+_pack = msgspec.msgpack.encode
+
+# When, the path, and the call.
+EditRow = tuple[float, str, str]
+
+
+class Indexed(msgspec.Struct):
+    """One source's outcome. `session` is empty if its files hold no session."""
+
+    key: str
+    signature: str
+    size: int
+    readers: bytes | None
+    problem: str
+    session: dict[str, Any] = {}
+    spend: list[SpendRow] = []
+
+
+@cache
+def _saved_readers(provider: str) -> "msgspec.msgpack.Decoder[dict[str, Any]]":
+    return msgspec.msgpack.Decoder(dict[str, PROVIDERS[provider].reader])  # type: ignore[name-defined]
+
+
+def read_source(source: Source, saved: bytes | None) -> Indexed:
+    try:
+        return _read(source, saved)
+    except Exception as error:
+        # Only the kind of error: its message could quote the transcript.
+        problem = f"{source.files[0].path}: it could not be read ({type(error).__name__})"
+        return Indexed(source.key, source.signature, source.size, None, problem)
+
+
+def _read(source: Source, saved: bytes | None) -> Indexed:
+    provider = PROVIDERS[source.provider]
+    earlier = _saved_readers(source.provider).decode(saved) if saved else {}
+    last_write = max(file.modified_at for file in source.files)
+    readers: dict[str, Reader] = {}
+    problems = []
+    for file in source.files:
+        if file.agent:
+            try:
+                readers[file.path] = _read_file(provider.reader, file, earlier.get(file.path))
+            except READ_ERRORS as error:
+                problems.append(f"{file.path}: {getattr(error, 'strerror', None) or 'it is not valid Zstandard'}")
+    snapshot = Snapshot(source.id, skipped_lines=sum(reader.position.skipped for reader in readers.values()))
+    trackers = provider.assemble(snapshot, source, readers)
+    ended_at = max((tracker.agent.ended_at for tracker in trackers), default=0)
+    resumable = saved or source.size > _WORTH_RESUMING_BYTES or time.time() - ended_at < _WORTH_RESUMING_SECONDS
+    packed = _pack_readers(readers) if resumable else None
+    if not trackers and snapshot.skipped_lines:
+        problems.append(f"{source.files[0].path}: none of its lines is a message, and some are not JSON objects")
+    indexed = Indexed(source.key, source.signature, source.size, packed, "\n".join(problems))
+    if trackers:
+        _describe(indexed, source, snapshot, trackers, last_write)
+    return indexed
+
+
+def _read_file(kind: type[Reader], file: File, reader: Reader | None) -> Reader:
+    if reader and reader.read_as == (file.size, file.changed_ns):
+        return reader
+    with open_transcript(file.path) as stream:
+        grew = reader and reader.read_as[0] < file.size and not file.path.endswith(".zst")
+        if not (reader and grew and fingerprint(stream, reader.position.offset) == reader.position.fingerprint):
+            reader = kind.start(file)
+        for records in reader.position.read_on(stream, reader.RECORDS):
+            reader.feed(records)
+            for tracker in reader.trackers():
+                tracker.forget_old_calls()
+                if stream.tell() >= CHUNK_BYTES:  # undecoded text would keep each chunk in memory
+                    tracker.let_go_of_text()
+        if not file.path.endswith(".zst"):
+            reader.position.fingerprint = fingerprint(stream, reader.position.offset)
+    reader.read_as = file.size, file.changed_ns
+    for tracker in reader.trackers():
+        tracker.agent.modified_at = file.modified_at
+    return reader
+
+
+def _pack_readers(readers: dict[str, Reader]) -> bytes:
+    for reader in readers.values():
+        for tracker in reader.trackers():
+            tracker.let_go_of_text()
+    return _pack(readers)
+
+
+def _describe(indexed: Indexed, source: Source, snapshot: Snapshot, trackers: list[Tracker], last_write: float) -> None:
+    agents = snapshot.agents = _as_tree([tracker.agent for tracker in trackers])
+    snapshot.title = snapshot.title or UNTITLED
+    snapshot.overlaps = find_overlaps(trackers) if len(trackers) > 1 else []
+    edits: list[EditRow] = [
+        (edit.at, edit.path, call_id)
+        for tracker in trackers
+        for call_id, made in tracker.edits.items()
+        for edit in made
+        if edit.succeeded
+    ]
+    messages: dict[int, Spend] = {}
+    for tracker in reversed(trackers):
+        messages |= tracker.spend
+    indexed.spend = add_up(messages.values())
+    ended_at = max(agent.ended_at for agent in agents) or last_write
+    indexed.session = {
+        "id": source.id,
+        "provider": source.provider,
+        "title": snapshot.title,
+        "cwd": snapshot.cwd,
+        "repository": _repository_of(snapshot.cwd),
+        "branch": snapshot.branch,
+        "model": agents[0].model or "",
+        "started_at": min((agent.started_at for agent in agents if agent.started_at), default=last_write),
+        "ended_at": ended_at,
+        "recency": int(ended_at * 1000) * 10_000 + digest(source.id) % 10_000,
+        "modified_at": max(agent.modified_at for agent in agents),
+        "agent_count": len(agents),
+        "tool_calls": sum(tracker.calls_made for tracker in trackers),
+        "all_agent_context": sum(agent.context for agent in agents),
+        "first_edit_at": min(edits)[0] if edits else None,
+        "last_edit_at": max(edits)[0] if edits else None,
+        "limits_at": max((reading.read_at for reading in snapshot.limits), default=None),
+        "skipped_lines": snapshot.skipped_lines,
+        "snapshot": _pack(snapshot),
+        "edits": _pack(edits),
+        "message_ids": array("Q", messages).tobytes(),
+        "messages": _pack(list(messages.values())),
+    }
+
+
+def _as_tree(agents: list[Agent]) -> list[Agent]:
+    """Each parent before its children. An agent whose parent is missing, or its own descendant, goes under the primary."""
+    primary, *others = agents
+    children: dict[str | None, list[Agent]] = defaultdict(list)
+    others.sort(key=lambda agent: (agent.started_at, agent.id), reverse=True)
+    for agent in others:
+        children[agent.parent].append(agent)
+    ordered: dict[str, Agent] = {}
+    known = {agent.id for agent in agents}
+    for top in (primary, *sorted(reversed(others), key=lambda agent: agent.parent in known)):
+        if top.id not in ordered:
+            top.parent, waiting = None if top is primary else PRIMARY, [top]
+            while waiting:
+                agent = ordered.setdefault(waiting[-1].id, waiting.pop())
+                waiting += [child for child in children.pop(agent.id, ()) if child.id not in ordered]
+    return list(ordered.values())
+
+
+def _repository_of(cwd: str) -> str:
+    return _repository_in_minute(cwd, int(time.monotonic() // 60))
+
+
+@lru_cache(maxsize=1024)
+def _repository_in_minute(cwd: str, _minute: int) -> str:
+    """Noted now, because a worktree is often deleted long before its sessions are."""
+    try:
+        repository = find_repository(Path(cwd).resolve()) if Path(cwd).is_absolute() else None
+    except (OSError, ValueError):
+        return ""
+    return str(repository.identity) if repository else ""

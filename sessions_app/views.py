@@ -1,0 +1,253 @@
+"""A session as callers see it: what was recorded, joined with what is true now."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from shlex import quote
+
+import msgspec
+
+from sessions_app import marks, prices
+from sessions_app.facts import PRIMARY, Agent, Inventory, PlanItem, Signal, Snapshot
+from sessions_app.models import Detail, Session
+from sessions_app.presence import Presence
+from sessions_app.providers import PROVIDERS
+from sessions_app.reading.tracker import RECENT, SHELL_TOOL
+from sessions_app.timeline import Composition, Timeline, composition_of, timeline_of
+from sessions_app.warnings import SessionWarning, flow_score, warnings_of
+from sessions_app.worktree import Worktree
+
+RUNNING = ("active", "waiting", "needs_input")
+
+decode_snapshot = msgspec.msgpack.Decoder(Snapshot).decode
+
+
+class SessionSummary(msgspec.Struct):
+    id: str
+    provider: str
+    title: str
+    status: str
+    live: bool
+    project: str
+    cwd: str
+    branch: str | None
+    model: str | None
+    started_at: datetime
+    last_activity_at: datetime
+    wall_seconds: int
+    agent_count: int
+    tool_calls: int
+    all_agent_context: int
+    signal: Signal | None  # in a list, of live sessions only
+    skipped_lines: int
+
+
+class SkillUse(msgspec.Struct):
+    name: str
+    count: int
+    last_used_at: datetime
+
+
+class CompactionView(msgspec.Struct):
+    at: datetime
+    automatic: bool
+    before: int
+    after: int
+
+
+class AgentView(msgspec.Struct):
+    id: str
+    parent: str | None
+    depth: int
+    description: str
+    role: str
+    model: str | None
+    effort: str | None
+    status: str
+    wall_seconds: int
+    context_tokens: int
+    context_window: int | None
+    context_share: float | None
+    tool_calls: int
+    tools: dict[str, int]
+    skills: list[str]
+    skill_uses: list[SkillUse]
+    signal: Signal | None
+    compactions: list[CompactionView]
+
+
+class Activity(msgspec.Struct):
+    at: datetime
+    agent: str
+    tool: str | None  # None: something that the person sent
+    detail: str
+    status: str
+
+
+class Shell(msgspec.Struct):
+    description: str
+    status: str
+    background: bool
+    started_at: datetime
+    seconds: int
+    exit_code: int | None
+
+
+class SessionView(SessionSummary):
+    waiting_for: str | None
+    approval_mode: str | None
+    resume_command: str
+    flow_score: int
+    warnings: list[SessionWarning]
+    agents: list[AgentView]
+    composition: Composition
+    timeline: Timeline
+    inventory: Inventory | None
+    plan: list[PlanItem]
+    shells: list[Shell]
+    activity: list[Activity]
+    git: Worktree | None = None
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+class Viewer:
+    """Presents any number of sessions as of one moment."""
+
+    def __init__(self, project_of: Callable[[str, str], str]) -> None:
+        self.presence = Presence()
+        self._project_of = project_of
+
+    def summary(self, session: Session) -> SessionSummary:
+        agents = _snapshot_of(session).agents if self.presence.is_live(session) else []
+        return self._summary(session, agents, self.presence.statuses(session, agents) if agents else {})
+
+    def view(self, session: Session) -> SessionView:
+        snapshot = _snapshot_of(session)
+        statuses = self.presence.statuses(session, snapshot.agents)
+        summary = self._summary(session, snapshot.agents, statuses)
+        agents = self._agents(snapshot, statuses)
+        shares = {
+            one.id: one.context_share or 0
+            for one in agents
+            if summary.live and one.status not in ("finished", "stopped")
+        }
+        registration = self.presence.registration(session)
+        waiting_for = (registration and registration.waiting_for) or "question"
+        return SessionView(
+            *msgspec.structs.astuple(summary),
+            waiting_for=waiting_for if summary.status == "needs_input" else None,
+            approval_mode=snapshot.approval_mode or None,
+            resume_command=f"{PROVIDERS[session.provider].resume_command} {quote(session.id)}",
+            flow_score=flow_score(snapshot),
+            warnings=warnings_of(session, snapshot, shares),
+            agents=agents,
+            composition=composition_of(snapshot.agents),
+            timeline=timeline_of(
+                snapshot.agents, session.started_at, session.started_at + summary.wall_seconds + 0.999
+            ),
+            inventory=snapshot.inventory,
+            plan=snapshot.plan,
+            shells=self._shells(snapshot.agents[0], live=summary.live),
+            activity=_activity(snapshot.agents, live=summary.live),
+        )
+
+    def _summary(self, session: Session, agents: list[Agent], statuses: dict[str, str]) -> SessionSummary:
+        status = "needs_input" if "needs_input" in statuses.values() else statuses.get(PRIMARY, "idle")
+        return SessionSummary(
+            session.id,
+            session.provider,
+            session.title,
+            status,
+            self.presence.is_live(session),
+            self._project_of(session.repository, session.cwd),
+            session.cwd,
+            session.branch or None,
+            session.model or None,
+            moment(session.started_at),
+            moment(session.ended_at),
+            self._wall_seconds(session.started_at, session.ended_at, status),
+            session.agent_count,
+            session.tool_calls,
+            session.all_agent_context,
+            agents[0].signal if agents else None,
+            session.skipped_lines,
+        )
+
+    def _wall_seconds(self, start: float, end: float, status: str) -> int:
+        return int((max(end, self.presence.now) if status in RUNNING else end) - start) if start else 0
+
+    def _agents(self, snapshot: Snapshot, statuses: dict[str, str]) -> list[AgentView]:
+        depths: dict[str | None, int] = {None: -1}
+        views = []
+        for agent in snapshot.agents:
+            depths[agent.id] = depths[agent.parent] + 1
+            window = _window_of(agent, snapshot)
+            views.append(
+                AgentView(
+                    agent.id,
+                    agent.parent,
+                    depths[agent.id],
+                    agent.description,
+                    agent.role,
+                    agent.model,
+                    agent.effort,
+                    statuses[agent.id],
+                    self._wall_seconds(agent.started_at, agent.ended_at, statuses[agent.id]),
+                    agent.context,
+                    window,
+                    round(agent.context / window, 4) if window else None,
+                    sum(agent.tools.values()),
+                    dict(sorted(agent.tools.items(), key=lambda item: (-item[1], item[0]))),
+                    list(agent.skills),
+                    [SkillUse(name, count, moment(at)) for name, (count, at) in agent.skills.items()],
+                    agent.signal,
+                    [CompactionView(moment(one.at), one.automatic, one.before, one.after) for one in agent.compactions],
+                )
+            )
+        return views
+
+    def _shells(self, primary: Agent, *, live: bool) -> list[Shell]:
+        shells = []
+        for call in reversed(primary.calls.values()):
+            if call.tool == SHELL_TOOL:
+                status = _ended(call.status, live=live)
+                end = self.presence.now if status == "running" else call.ended_at or call.at
+                seconds = max(int(end - call.at), 0)
+                shells.append(
+                    Shell(call.detail, status, bool(call.background_id), moment(call.at), seconds, call.exit_code)
+                )
+        return sorted(shells, key=lambda shell: shell.status != "running")[:RECENT]
+
+
+def _snapshot_of(session: Session) -> Snapshot:
+    packed = Detail.objects.filter(pk=session.pk).values_list("snapshot", flat=True).first()
+    return decode_snapshot(packed) if packed else Snapshot(session.id, agents=[Agent(PRIMARY)])  # it has just gone
+
+
+def _window_of(agent: Agent, snapshot: Snapshot) -> int | None:
+    """The client's word where it gave one; otherwise the most that the model takes."""
+    told = agent.window
+    if not told and agent.model == snapshot.agents[0].model:
+        told = marks.read(f"{snapshot.id}.window.json").get("window") or (
+            snapshot.inventory and snapshot.inventory.window
+        )
+    return told or (prices.context_window(agent.model, agent.ended_at) if agent.model else None)
+
+
+def _ended(status: str, *, live: bool) -> str:
+    return "stopped" if status == "running" and not live else status
+
+
+def _activity(agents: list[Agent], *, live: bool) -> list[Activity]:
+    calls = [
+        (call.at, place, agent.id, call)
+        for agent in agents
+        for place, call in enumerate(list(agent.calls.values())[-RECENT:])
+        if call.tool or agent.id == PRIMARY  # a subagent's input is from its parent, not from the person
+    ]
+    return [
+        Activity(moment(at), agent_id, call.tool or None, call.detail, _ended(call.status, live=live))
+        for at, _, agent_id, call in sorted(calls, key=lambda row: row[:3], reverse=True)[:RECENT]
+    ]

@@ -1,0 +1,96 @@
+"""A session's warnings and its flow score. Each follows from the transcripts by a fixed rule."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from functools import lru_cache
+
+import msgspec
+
+from sessions_app.facts import Snapshot
+from sessions_app.models import Detail, Session
+
+COLLISION_SECONDS = 300
+NEAR_LIMIT = 0.85
+
+_edits = msgspec.msgpack.Decoder(list[tuple[float, str, str]])
+
+
+class SessionWarning(msgspec.Struct, omit_defaults=True):
+    kind: str
+    message: str
+    at: datetime
+    agents: list[str] = []
+    path: str | None = None
+    other_session: str | None = None
+    tool: str | None = None
+    count: int | None = None
+
+
+def warnings_of(session: Session, snapshot: Snapshot, shares: Mapping[str, float]) -> list[SessionWarning]:
+    """Newest first. `shares` is how full each running agent's window is."""
+    found = [*_within(snapshot, shares), *_collisions(session)]
+    return sorted(found, key=lambda warning: warning.at, reverse=True)
+
+
+def flow_score(snapshot: Snapshot) -> int:
+    repeats = sum(loop.count - 1 for agent in snapshot.agents for loop in agent.loops)
+    return 100 - min(45, 4 * repeats) - min(25, 7 * len(snapshot.overlaps))
+
+
+def _at(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def _within(snapshot: Snapshot, shares: Mapping[str, float]) -> Iterator[SessionWarning]:
+    for agent in snapshot.agents:
+        name = agent.description or ("The main agent" if agent.parent is None else agent.id)
+        for loop in agent.loops:
+            about = f" ({loop.detail})" if loop.detail else ""
+            message = f"{name} made the same {loop.tool} call{about} {loop.count} times, with the same result."
+            yield SessionWarning("loop", message, _at(loop.last_at), [agent.id], tool=loop.tool, count=loop.count)
+        if automatic := [compaction for compaction in agent.compactions if compaction.automatic]:
+            times = "once" if len(automatic) == 1 else f"{len(automatic)} times"
+            message = f"{name} was compacted automatically {times}, and may have lost detail."
+            yield SessionWarning("compaction", message, _at(automatic[-1].at), [agent.id], count=len(automatic))
+        if shares.get(agent.id, 0) >= NEAR_LIMIT:
+            message = f"{name} has used {shares[agent.id]:.0%} of its context window."
+            yield SessionWarning("context", message, _at(agent.ended_at), [agent.id])
+    for overlap in snapshot.overlaps:
+        message = f"{len(overlap.agents)} agents edited the same part of {overlap.path} at the same time."
+        yield SessionWarning("overlap", message, _at(overlap.at), overlap.agents, overlap.path)
+
+
+def _collisions(session: Session) -> Iterator[SessionWarning]:
+    if session.first_edit_at is None or session.last_edit_at is None:
+        return
+    concurrent = Detail.objects.filter(
+        session__last_edit_at__gte=session.first_edit_at - COLLISION_SECONDS,
+        session__first_edit_at__lte=session.last_edit_at + COLLISION_SECONDS,
+        session__started_at__lte=session.ended_at,
+        session__ended_at__gte=session.started_at,
+    )
+    edits = {id: (title, packed) for id, title, packed in concurrent.values_list("pk", "session__title", "edits")}
+    _, own = edits.pop(session.id, ("", None))
+    for id, (title, packed) in edits.items() if own else ():
+        for path, at in _common_edits(own, packed):
+            message = f"The session “{title}” edited {path} at about the same time."
+            yield SessionWarning("collision", message, _at(at), path=path, other_session=id)
+
+
+@lru_cache(maxsize=512)
+def _common_edits(ours: bytes, theirs: bytes) -> list[tuple[str, float]]:
+    own, other = _edits.decode(ours), _edits.decode(theirs)
+    copied = ({call for *_, call in own} & {call for *_, call in other}) - {""}
+    times: dict[str, list[float]] = defaultdict(list)
+    for at, path, call in sorted(other):
+        if call not in copied:
+            times[path].append(at)
+    latest: dict[str, float] = {}
+    for at, path, call in sorted(own):
+        if call not in copied and path in times:
+            near = bisect_left(times[path], at - COLLISION_SECONDS)
+            if near < len(times[path]) and times[path][near] <= at + COLLISION_SECONDS:
+                latest[path] = max(at, times[path][near])
+    return list(latest.items())
