@@ -117,7 +117,7 @@ class Agent(Struct):
 
     @property
     def context(self) -> int:
-        return sum(self.points[-1][1:]) if self.points else 0  # type: ignore[return-value]
+        return sum(self.points[-1][1:]) if self.points else 0
 
 
 class Overlap(Struct):

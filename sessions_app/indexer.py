@@ -15,7 +15,7 @@ from sessions_app.reading.batches import Work, read_batch, read_in_children
 from throughline_site.core import config
 from throughline_site.core.files import read_json_object, write_private_json
 
-BATCH_BYTES, BATCH_SESSIONS = 16 << 20, 200
+BATCH_BYTES, BATCH_SESSIONS = 24 << 20, 200
 SMALL_BYTES = 8 << 20  # less than this is read sooner than a child process starts
 
 
@@ -66,7 +66,7 @@ class Indexer:
 
     def _compare(self, keys: list[Key], stored_sources: QuerySet[StoredSource]) -> list[Stale]:
         """Forgets the stored sources that are gone, and gives those that have changed, newest first."""
-        stored = {key: rest for key, *rest in stored_sources.values_list("key", "signature", "size", "is_resumable")}
+        stored = {row[0]: row[1:] for row in stored_sources.values_list("key", "signature", "size", "is_resumable")}
         stale = []
         for source in filter(None, map(self.catalog.source, keys)):
             signature, size, is_resumable = stored.pop(source.key, ("", 0, False))
@@ -81,7 +81,7 @@ class Indexer:
         unread, room = 0, 1 << 20  # the first is small, so that the newest sessions show at once
         for one in stale:
             saved = StoredSource.objects.filter(key=one.source.key).values_list("readers") if one.is_resumable else ()
-            batch.append((one.source, next((readers for (readers,) in saved), None)))
+            batch.append((one.source, next((bytes(readers) for (readers,) in saved if readers), None)))
             unread += one.unread
             if unread >= room or len(batch) >= BATCH_SESSIONS:
                 yield unread, batch

@@ -32,7 +32,7 @@ class Timeline(msgspec.Struct):
 
 
 def composition_of(agents: list[Agent]) -> Composition:
-    return Composition(*map(sum, zip(*(agent.points[-1][1:] for agent in agents if agent.points), strict=True)))  # type: ignore[arg-type]
+    return Composition(*map(sum, zip(*(agent.points[-1][1:] for agent in agents if agent.points), strict=True)))
 
 
 def timeline_of(agents: list[Agent], start: float, end: float) -> Timeline:
@@ -44,7 +44,7 @@ def timeline_of(agents: list[Agent], start: float, end: float) -> Timeline:
         before = (0, 0, 0, 0)
         for place, point in {min(max(int(point[0] // bucket), first), last): point for point in agent.points}.items():
             for part in range(4):
-                changes[place - first][part] += point[part + 1] - before[part]
+                changes[place - first][part] += point[1:][part] - before[part]
             before = point[1:]
     bars, context = [], 0
     for place, change in enumerate(changes, first):

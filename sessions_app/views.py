@@ -136,7 +136,7 @@ class Viewer:
         registration = self.presence.registration(session)
         waiting_for = (registration and registration.waiting_for) or "question"
         return SessionView(
-            *msgspec.structs.astuple(summary),
+            **msgspec.structs.asdict(summary),
             waiting_for=waiting_for if summary.status == "needs_input" else None,
             approval_mode=snapshot.approval_mode or None,
             resume_command=f"{PROVIDERS[session.provider].resume_command} {quote(session.id)}",
@@ -230,9 +230,8 @@ def _window_of(agent: Agent, snapshot: Snapshot) -> int | None:
     """The client's word where it gave one; otherwise the most that the model takes."""
     told = agent.window
     if not told and agent.model == snapshot.agents[0].model:
-        told = marks.read(f"{snapshot.id}.window.json").get("window") or (
-            snapshot.inventory and snapshot.inventory.window
-        )
+        told = snapshot.inventory.window if snapshot.inventory else None
+        told = marks.read(f"{snapshot.id}.window.json").get("window", told)
     return told or (prices.context_window(agent.model, agent.ended_at) if agent.model else None)
 
 

@@ -45,7 +45,7 @@ def test_the_quick_start_runs(box):
     assert [row["id"] for row in box.json("ready")["results"]] == ["PKG-1"]
 
 
-@pytest.mark.django_db
+@pytest.mark.django_db(databases="__all__")
 def test_the_migrations_match_the_models():
     call_command("makemigrations", "--check", "--dry-run", verbosity=0)
 

@@ -10,21 +10,22 @@ from kombu.transport import memory
 _sent = threading.Event()
 
 
-class WakingChannel(memory.Channel):  # type: ignore[misc]
+class WakingChannel(memory.Channel):
     def _put(self, queue: str, message: Any, **options: Any) -> None:
         super()._put(queue, message, **options)
         _sent.set()
 
 
-class WakingTransport(memory.Transport):  # type: ignore[misc]
+class WakingTransport(memory.Transport):
     """The in-memory broker polls, which costs either delay or idle CPU. This one sleeps until a message is sent."""
 
     Channel = WakingChannel
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **options: Any) -> None:
         _sent.clear()
         with suppress(TimeoutError):
-            return super().drain_events(connection, timeout=0)  # type: ignore[no-any-return]
+            super().drain_events(connection, timeout=0)
+            return
         if not _sent.wait(timeout):
             raise TimeoutError
 

@@ -14,6 +14,7 @@ from sessions_app.reading.tracker import Tracker
 
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**10)]
+LATEST_TIME = 2.0**32  # a time outside 1970 to 2106 is damage
 NOTHING = msgspec.Raw()
 
 

@@ -8,7 +8,7 @@ from xxhash import xxh3_64_intdigest
 
 from sessions_app import signals
 from sessions_app.facts import PRIMARY, Agent, Call, Inventory, PlanItem, plan_of, short
-from sessions_app.providers.base import Reader
+from sessions_app.providers.base import LATEST_TIME, Reader
 from sessions_app.providers.claude_inventory import HEADING, parse_inventory
 from sessions_app.providers.claude_records import Block, EditInput, Message, Record, ToolOutcome, Usage
 from sessions_app.reading.lines import Lenient
@@ -20,10 +20,13 @@ SIDECHAIN = "sidechain"
 _EDIT_TOOLS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
 _SPAWN_TOOLS = ("Agent", "Task")
 _STOP_TOOLS = ("TaskStop", "KillShell")
+_FOLLOWED_TOOLS = frozenset({SHELL_TOOL, *_SPAWN_TOOLS, *_STOP_TOOLS})
 _SIGNAL_TOOLS = {f"mcp__{server}__{signals.TOOL}" for server in signals.SERVERS}
 _INPUT_KINDS = {"text": "Text", "document": "Document", "image": "Image"}
 _SHELL_ENDINGS = {"completed": "completed", "failed": "failed", "killed": "stopped", "stopped": "stopped"}
 _NOT_TYPED = ("<local-command-", "<task-notification>", "[Request interrupted")
+
+_OTHER_KINDS = frozenset({"system", "ai-title", "custom-title", "permission-mode", "queue-operation"})
 
 _arguments: Lenient[dict[str, Any]] = Lenient(dict[str, Any])
 _edit_input = Lenient(EditInput)
@@ -54,6 +57,8 @@ class ClaudeReader(Reader):
     todos: list[PlanItem] = []
     first_prompt: int = 0
     typed_command: str = ""
+    counted_id: str | None = None
+    counted: Usage | None = None
     spawns: dict[str, Spawn] = {}
     stopping: dict[str, str] = {}  # the task that each unanswered stop names
     stops: dict[str, float] = {}
@@ -62,26 +67,26 @@ class ClaudeReader(Reader):
         return [self.own, self.sidechain] if self.sidechain else [self.own]
 
     def feed(self, records: list[Record]) -> None:
+        """Half of all indexing time is spent in this loop, so it does the least that it can for each record."""
         own, seen, at = self.own, self.seen, self.now
         in_main_file = own.agent.id == PRIMARY
-        times = []
+        moments, placed = [], None
         for record in records:
-            if record.uuid:  # resuming appends old records again
-                key = xxh3_64_intdigest(record.uuid.encode())
+            if uuid := record.uuid:  # resuming appends old records again
+                key = xxh3_64_intdigest(uuid.encode())
                 if key in seen:
                     continue
                 seen.add(key)
-            kind, tracker = record.type, own
-            inherited = bool(record.forkedFrom) and record.forkedFrom != msgspec.Raw(b"null")
-            if record.timestamp is not None:
-                at = record.timestamp.timestamp()
+            inherited = record.forkedFrom is not None
+            if (moment := record.timestamp) is not None and 0 < (stamp := moment.timestamp()) < LATEST_TIME:
+                at = stamp
                 if not inherited:
-                    times.append(at)
-            if record.cwd:
-                self.latest_cwd = record.cwd
-                self.cwd = self.cwd or record.cwd
-                self.branch = record.gitBranch or self.branch
-            if record.isSidechain and in_main_file:
+                    moments.append(at)
+            if record.cwd and (placed is None or record.cwd != placed.cwd or record.gitBranch != placed.gitBranch):
+                placed, self.latest_cwd = record, record.cwd
+                self.cwd, self.branch = self.cwd or record.cwd, short(record.gitBranch) or self.branch
+            kind, tracker = record.type, own
+            if in_main_file and record.isSidechain:
                 if kind not in ("assistant", "user", "system"):
                     continue
                 tracker = self.sidechain = self.sidechain or Tracker(Agent(SIDECHAIN, PRIMARY))
@@ -94,11 +99,11 @@ class ClaudeReader(Reader):
                 self.has_messages = True
                 if record.message is not None and not inherited:
                     self._user(tracker, at, record, record.message)
-            elif kind != "attachment":
+            elif kind in _OTHER_KINDS:
                 self._other(tracker, at, record, inherited)
         self.now = at
-        if times:
-            own.saw(min(times), max(times))
+        if moments:
+            own.saw(min(moments), max(moments))
 
     def _reply(self, tracker: Tracker, at: float, record: Record, message: Message, inherited: bool) -> None:
         agent, model, usage = tracker.agent, message.model, message.usage
@@ -107,7 +112,9 @@ class ClaudeReader(Reader):
                 agent.model = label(model)
             if model and record.effort != agent.effort:
                 agent.effort = label(record.effort)
-            if usage is not None:
+            # Each block of a message is a line of its own, and most repeat the usage of the one before.
+            if usage is not None and (message.id is None or message.id != self.counted_id or usage != self.counted):
+                self.counted_id, self.counted = message.id, usage
                 self._count(tracker, at, message.id or record.uuid or str(at), usage)
         if inherited:
             return
@@ -183,7 +190,8 @@ class ClaudeReader(Reader):
         for block in blocks:
             if block.type == "tool_result":
                 answered = True
-                if call := tracker.result(at, block.tool_use_id, block.content, bool(block.is_error)):
+                call = tracker.result(at, block.tool_use_id, block.content, block.is_error is True)
+                if call is not None and call.tool in _FOLLOWED_TOOLS:
                     self._answered(at, call, block, record.toolUseResult)
         if blocks and not answered:
             text = "\n".join(text_of(block.text) for block in blocks if block.type == "text")

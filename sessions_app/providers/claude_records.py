@@ -1,5 +1,7 @@
 """The fields of Claude Code's records that are used. Long text stays undecoded until it is needed."""
 
+from typing import Any
+
 from msgspec import Raw, Struct
 
 from sessions_app.providers.base import NOTHING, Count, Moment
@@ -70,7 +72,7 @@ class Record(Struct, gc=False):
     effort: str | None = None
     isMeta: bool | None = None
     isCompactSummary: bool | None = None
-    forkedFrom: Raw = NOTHING
+    forkedFrom: Any = None
     origin: Origin | None = None
     permissionMode: str | None = None
     subtype: str | None = None

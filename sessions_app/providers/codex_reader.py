@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any, Self
 
+from msgspec import Raw
+from msgspec.json import encode
+
 from sessions_app import signals
 from sessions_app.facts import Agent, LimitReading, PlanItem, plan_of, short
-from sessions_app.providers.base import File, Reader
+from sessions_app.providers.base import LATEST_TIME, File, Reader
 from sessions_app.providers.codex_records import Item, Payload, RateLimits, Record, TokenInfo
 from sessions_app.providers.codex_scripts import only_waits, patch_edits, plan_in_script, removed_hunks
 from sessions_app.reading.lines import Lenient
@@ -16,9 +19,7 @@ from sessions_app.reading.tracker import Tracker, digest, label
 _CALLS = frozenset({"function_call", "custom_tool_call", "local_shell_call", "web_search_call"})
 _OUTPUTS = frozenset({"function_call_output", "custom_tool_call_output", "local_shell_call_output"})
 _SIGNAL_TOOLS = {f"mcp__{server}__{signals.TOOL}" for server in signals.SERVERS}
-_FAILED = re.compile(
-    rb'"(?:apply_patch verification failed|Exit code: -?[1-9]|(?:(?!Output:).)*?Process exited with code -?[1-9])'
-)
+_FAILED = re.compile(rb'^"(?:apply_patch verification failed|Exit code: -?[1-9])|\\nProcess exited with code -?[1-9]')
 _FAILED_IN_JSON = re.compile(rb'\\"exit_code\\": ?-?[1-9][0-9]*(?:, ?\\"duration_seconds\\": ?[0-9.]+)?}}"$')
 _WINDOW_NAMES = {300: "five_hour", 10_080: "seven_day"}
 
@@ -39,6 +40,17 @@ def _spawn_of(meta: Payload) -> dict[str, Any]:
         case {"subagent": {"thread_spawn": dict(spawn)}}:
             return spawn
     return {}
+
+
+def _has_failed(output: Raw, is_edit: bool) -> bool:
+    """By the client's own header or trailer, not by what the command printed."""
+    start = bytes(memoryview(output)[:160])
+    if start.startswith(b'"{'):
+        return bool(_FAILED_IN_JSON.search(bytes(memoryview(output)[-80:])))
+    if is_edit and start.startswith(b"["):
+        start = encode(text_of(output)[:160])
+    header = start.partition(b"Output:")[0]
+    return b"code 0" not in header and bool(_FAILED.search(header))
 
 
 class CodexReader(Reader):
@@ -68,8 +80,8 @@ class CodexReader(Reader):
     def feed(self, records: list[Record]) -> None:
         at, times = self.now, []
         for record in records:
-            if record.timestamp is not None:
-                at = record.timestamp.timestamp()
+            if record.timestamp is not None and 0 < (stamp := record.timestamp.timestamp()) < LATEST_TIME:
+                at = stamp
                 times.append(at)
             kind, payload = record.type, record.payload
             if payload is None:
@@ -163,11 +175,8 @@ class CodexReader(Reader):
             self.turn_has_input = True
             self._call(at, item)
         elif item.type in _OUTPUTS:
-            start, end = bytes(memoryview(item.output)[:200]), bytes(memoryview(item.output)[-80:])
-            failed = _FAILED.match(start) or _FAILED_IN_JSON.search(end) or item.status not in (None, "completed")
-            if not failed and start.startswith(b"[") and item.call_id in self.own.edits:
-                failed = _FAILED.match(b'"' + text_of(item.output)[:200].encode())
-            self.own.result(at, item.call_id or "", item.output, bool(failed))
+            failed = item.status not in (None, "completed") or _has_failed(item.output, item.call_id in self.own.edits)
+            self.own.result(at, item.call_id or "", item.output, failed)
         elif item.type == "message" and item.role == "user" and isinstance(item.content, list):
             self._said(at, item)
 

@@ -18,7 +18,7 @@ else:
 
 T = TypeVar("T")
 
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 512 << 10  # small enough to be decoded while it is still in the processor's cache
 MAX_LINE_BYTES = 64 << 20
 _HEAD_BYTES, _TAIL_BYTES = 4 << 20, 64 << 10
 _MOST_ODD_FIELDS = 40
@@ -81,7 +81,7 @@ class Position(msgspec.Struct):
     skipped: int = 0
 
     def read_on(self, file: IO[bytes], records: Lenient[T]) -> Iterator[list[T]]:
-        """The records after `offset`, a few megabytes at a time."""
+        """The records after `offset`, a chunk at a time."""
         file.seek(self.offset)
         while chunk := file.read(CHUNK_BYTES):
             if not chunk.endswith(b"\n"):

@@ -22,7 +22,7 @@ _CODEX_NOISE = re.compile(
 _CODEX_MARKS = ("Wall time", "Chunk ID", "_seconds", "chunk_id", "original_token_count")
 
 _canonical = msgspec.json.Encoder(order="sorted").encode
-_any: Lenient[Any] = Lenient(Any)  # type: ignore[arg-type]
+_any: Lenient[Any] = Lenient(Any)
 
 
 def input_digest(tool: str, arguments: dict[str, Any]) -> int:
@@ -54,6 +54,11 @@ def _result_digest(result: Any) -> int:
     return digest(_DURATION.sub("", text).encode())
 
 
+def _plainly_differ(earlier: Any, result: msgspec.Raw) -> bool:
+    """Spares most results the search for durations: ignoring those takes away three lines at most."""
+    return type(earlier) is not int and abs(bytes(earlier).count(b"\\n") - bytes(result).count(b"\\n")) > 3
+
+
 class _Run(msgspec.Struct, array_like=True):
     result: Any  # undecoded until the call repeats, and then its digest
     calls: list[tuple[int, float]]  # the number and time of the last two
@@ -69,8 +74,9 @@ class LoopFinder(msgspec.Struct):
         if run is None or call.number - run.calls[-1][0] >= WITHIN_CALLS:
             self.runs[call.digest] = _Run(latest, [(call.number, call.at)])
             return
-        run.result, latest = _result_digest(run.result), _result_digest(result)
-        if run.result != latest:
+        if not _plainly_differ(run.result, result):
+            run.result, latest = _result_digest(run.result), _result_digest(result)
+        if type(latest) is not int or run.result != latest:
             self.runs[call.digest] = _Run(latest, [(call.number, call.at)])
             return
         if run.loop is not None:

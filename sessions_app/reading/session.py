@@ -5,6 +5,7 @@ from array import array
 from collections import defaultdict
 from functools import cache, lru_cache
 from pathlib import Path
+from types import GenericAlias
 from typing import Any
 
 import msgspec
@@ -12,15 +13,15 @@ import msgspec
 from sessions_app.facts import PRIMARY, Agent, Snapshot, Spend
 from sessions_app.providers import PROVIDERS
 from sessions_app.providers.base import File, Reader, Source
-from sessions_app.reading.lines import CHUNK_BYTES, READ_ERRORS, fingerprint, open_transcript
+from sessions_app.reading.lines import READ_ERRORS, fingerprint, open_transcript
 from sessions_app.reading.overlaps import find_overlaps
 from sessions_app.reading.spend import SpendRow, add_up
 from sessions_app.reading.tracker import Tracker, digest
 from throughline_site.core.git import find_repository
 
 UNTITLED = "Untitled session"
-# A session that is short and long over is read again in a few milliseconds, should it ever grow.
-_WORTH_RESUMING_BYTES, _WORTH_RESUMING_SECONDS = 2 << 20, 2 * 86_400
+_WORTH_RESUMING_BYTES, _WORTH_RESUMING_SECONDS = 8 << 20, 2 * 86_400
+_MOST_HELD_BYTES = 16 << 20
 
 _pack = msgspec.msgpack.encode
 
@@ -42,7 +43,7 @@ class Indexed(msgspec.Struct):
 
 @cache
 def _saved_readers(provider: str) -> "msgspec.msgpack.Decoder[dict[str, Any]]":
-    return msgspec.msgpack.Decoder(dict[str, PROVIDERS[provider].reader])  # type: ignore[name-defined]
+    return msgspec.msgpack.Decoder(GenericAlias(dict, (str, PROVIDERS[provider].reader)))
 
 
 def read_source(source: Source, saved: bytes | None) -> Indexed:
@@ -69,8 +70,7 @@ def _read(source: Source, saved: bytes | None) -> Indexed:
     snapshot = Snapshot(source.id, skipped_lines=sum(reader.position.skipped for reader in readers.values()))
     trackers = provider.assemble(snapshot, source, readers)
     ended_at = max((tracker.agent.ended_at for tracker in trackers), default=0)
-    resumable = saved or source.size > _WORTH_RESUMING_BYTES or time.time() - ended_at < _WORTH_RESUMING_SECONDS
-    packed = _pack_readers(readers) if resumable else None
+    packed = _pack_readers(readers) if saved or _is_worth_resuming(source.size, ended_at) else None
     if not trackers and snapshot.skipped_lines:
         problems.append(f"{source.files[0].path}: none of its lines is a message, and some are not JSON objects")
     indexed = Indexed(source.key, source.signature, source.size, packed, "\n".join(problems))
@@ -82,22 +82,31 @@ def _read(source: Source, saved: bytes | None) -> Indexed:
 def _read_file(kind: type[Reader], file: File, reader: Reader | None) -> Reader:
     if reader and reader.read_as == (file.size, file.changed_ns):
         return reader
+    compressed, is_growing = file.path.endswith(".zst"), reader is not None
     with open_transcript(file.path) as stream:
-        grew = reader and reader.read_as[0] < file.size and not file.path.endswith(".zst")
+        grew = reader and reader.read_as[0] < file.size and not compressed
         if not (reader and grew and fingerprint(stream, reader.position.offset) == reader.position.fingerprint):
             reader = kind.start(file)
+        let_go_at = reader.position.offset
         for records in reader.position.read_on(stream, reader.RECORDS):
             reader.feed(records)
+            held = reader.position.offset - let_go_at
+            let_go_at += held * (held > _MOST_HELD_BYTES)
             for tracker in reader.trackers():
                 tracker.forget_old_calls()
-                if stream.tell() >= CHUNK_BYTES:  # undecoded text would keep each chunk in memory
+                if held > _MOST_HELD_BYTES:  # undecoded text keeps its whole chunk in memory
                     tracker.let_go_of_text()
-        if not file.path.endswith(".zst"):
-            reader.position.fingerprint = fingerprint(stream, reader.position.offset)
+        if _is_worth_resuming(file.size, reader.own.agent.ended_at) or is_growing:
+            reader.position.fingerprint = 0 if compressed else fingerprint(stream, reader.position.offset)
     reader.read_as = file.size, file.changed_ns
     for tracker in reader.trackers():
         tracker.agent.modified_at = file.modified_at
     return reader
+
+
+def _is_worth_resuming(size: int, ended_at: float) -> bool:
+    """What is short and long over is read again in a few milliseconds, should it ever grow."""
+    return size > _WORTH_RESUMING_BYTES or time.time() - ended_at < _WORTH_RESUMING_SECONDS
 
 
 def _pack_readers(readers: dict[str, Reader]) -> bytes:
@@ -150,7 +159,7 @@ def _describe(indexed: Indexed, source: Source, snapshot: Snapshot, trackers: li
 
 
 def _as_tree(agents: list[Agent]) -> list[Agent]:
-    """Each parent before its children. An agent whose parent is missing, or its own descendant, goes under the primary."""
+    """Each parent before its children. An agent whose parent is missing, or in a cycle, goes under the primary."""
     primary, *others = agents
     children: dict[str | None, list[Agent]] = defaultdict(list)
     others.sort(key=lambda agent: (agent.started_at, agent.id), reverse=True)
@@ -158,7 +167,7 @@ def _as_tree(agents: list[Agent]) -> list[Agent]:
         children[agent.parent].append(agent)
     ordered: dict[str, Agent] = {}
     known = {agent.id for agent in agents}
-    for top in (primary, *sorted(reversed(others), key=lambda agent: agent.parent in known)):
+    for top in (primary, *sorted(others, key=lambda agent: (agent.parent in known, agent.started_at, agent.id))):
         if top.id not in ordered:
             top.parent, waiting = None if top is primary else PRIMARY, [top]
             while waiting:

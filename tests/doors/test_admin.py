@@ -16,6 +16,9 @@ from throughline_site.doors.admin import site
 PACKAGES = "/admin/packages_app/package/"
 
 
+pytestmark = pytest.mark.django_db(databases="__all__")
+
+
 @pytest.fixture
 def browser(client, db):
     client.get(credentials.issue_login_path())

@@ -88,7 +88,15 @@ def test_a_process_imports_only_what_it_uses(wired, arguments):
 
     imported = {line.rpartition("| ")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "throughline_site" in imported
-    assert not imported & {"daphne", "mcp", "celery", "rest_framework", *["django"] * (arguments != ["context"])}
+    assert not imported & {
+        "daphne",
+        "mcp",
+        "genai_prices",
+        "watchdog",
+        "celery",
+        "rest_framework",
+        *["django"] * (arguments != ["context"]),
+    }
 
 
 def test_no_call_fails_or_repeats_while_the_server_restarts(wired):

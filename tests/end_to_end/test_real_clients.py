@@ -149,3 +149,38 @@ def test_every_worktree_of_a_bare_repository_is_wired(box, model, client):
 
     assert "Active context: one" in requests[0].text
     assert box.json("discovery", "show", 1, cwd=box.root / "two")["title"] == "Seen"
+
+
+@pytest.mark.parametrize("client", HEADLESS)
+def test_what_a_real_session_did_is_indexed_with_each_agents_signal(box, model, client):
+    box.ok("init", "--user")
+    folder = box.new_repository(box.root / "unregistered")
+    model.scripts["Look around."] = [
+        tool("report_session_signal", label="Seen", tone="positive"),
+        Turn("Looked.", input_tokens=3000),
+    ]
+    wait = [Turn(calls=[Call("wait_agent", {"timeout_ms": 20_000}, "collaboration")])] * (client == "codex")
+    turns = [*[Turn(calls=[shell("ls quince")])] * 3, tool("report_session_signal", label="Stuck", tone="warning")]
+
+    run(box, model, client, [*turns, Turn(calls=[subagent("scout", "Look around.")]), *wait], folder)
+
+    (listed,) = box.json("sessions", "list")["sessions"]
+    shown = box.json("sessions", "show", listed["id"])
+    primary, scout = shown["agents"]
+    assert (shown["provider"], shown["cwd"], shown["branch"], shown["skipped_lines"]) == (
+        client,
+        str(folder),
+        "main",
+        0,
+    )
+    assert (primary["tool_calls"], primary["context_tokens"], primary["signal"]["label"]) == (
+        5 + len(wait),
+        1050,
+        "Stuck",
+    )
+    assert (scout["description"], scout["status"], scout["context_tokens"]) == ("scout", "finished", 3050)
+    assert scout["signal"] == {"label": "Seen", "tone": "positive"}
+    assert [warning["kind"] for warning in shown["warnings"]] == ["loop"]
+    assert box.json("sessions", "usage")["total"]["output"] == 50 * len(model.requests)
+    assert client == "claude" or not shown["live"]  # the hook said that Codex has ended
+    assert b"quince" not in b"".join(box.files(box.data).values())

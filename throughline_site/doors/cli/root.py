@@ -1,5 +1,6 @@
 """`throughline`: gathers the commands, and turns refusals into exit statuses."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from functools import cache
@@ -77,7 +78,11 @@ def run(arguments: list[str]) -> None:
     from django.db import DatabaseError
 
     try:
-        root().main(arguments, prog_name="throughline")
+        gc.disable()  # what loading makes lives to the end, so looking through it now and at exit is wasted
+        top = root()
+        gc.freeze()
+        gc.enable()
+        top.main(arguments, prog_name="throughline")
     except Refusal as refusal:
         problem = refusal.coded
     except DatabaseError as error:

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import ExitStack
+from typing import Any
 
 import click
 
@@ -31,7 +32,7 @@ def _index() -> list[str]:
     from sessions_app.indexer import Indexer
 
     with ExitStack() as stack:
-        bars = []
+        bars: list[Any] = []
 
         def show(done: int, total: int) -> None:
             if not bars:

@@ -48,8 +48,10 @@ def _needs_migration(alias: str) -> bool:
     try:
         with connections[alias].cursor() as cursor:
             applied = set(cursor.execute("SELECT app, name FROM django_migrations").fetchall())
-    except DatabaseError if alias == INDEX else OperationalError:
-        return True
+    except DatabaseError as error:
+        if alias == INDEX or isinstance(error, OperationalError):  # a damaged cache, or no table yet
+            return True
+        raise
     if alias != INDEX and applied - shipped:
         raise WrongState(
             f"{_path_of(alias)} was written by a newer Throughline than {config.VERSION}; upgrade to open it."

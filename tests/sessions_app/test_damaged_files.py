@@ -1,0 +1,126 @@
+import json
+import os
+import random
+
+import pytest
+
+from sessions_app.models import Source
+from sessions_app.reading import lines, session
+from tests.sessions_app.test_cases import CASES
+
+
+def test_corrupt_lines_are_counted_and_the_rest_is_right(machine):
+    claude = machine.claude().run("ls")
+    with claude.path.open("ab") as file:
+        file.write(b'{"cut": \n\x00\x00\xff\n[1]\n' + b"[" * 100_000 + b"\n\n")
+    claude.run("pwd")
+
+    shown = machine.show(claude)
+
+    assert (shown.tool_calls, shown.skipped_lines) == (2, 4)
+
+
+def test_a_line_of_50_megabytes_counts(machine):
+    claude = machine.claude().ask("Write", file_path="/a", content="x" * 50_000_000).answer().run("ls")
+
+    assert machine.show(claude).tool_calls == 2
+
+
+def test_a_line_over_the_limit_is_skipped_once_it_has_ended(machine, monkeypatch):
+    monkeypatch.setattr(lines, "CHUNK_BYTES", 100)
+    monkeypatch.setattr(lines, "MAX_LINE_BYTES", 2000)
+    claude = machine.claude().run("ls")
+    for piece, skipped in ((b'{"long": "' + b"x" * 5000, 0), (b'"}\n', 1)):
+        with claude.path.open("ab") as file:
+            file.write(piece)
+        assert machine.show(claude).skipped_lines == skipped
+
+    assert machine.show(claude.run("pwd")).tool_calls == 2
+
+
+@pytest.mark.parametrize("more", [0, 1])
+def test_a_rewrite_in_the_middle_is_noticed_at_the_same_size_or_with_more_appended(machine, more):
+    claude = machine.claude(at=2e9).ask("Skill", skill="first").answer().run("ls")
+    machine.index()
+    before = claude.path.stat()
+    claude.path.write_bytes(claude.path.read_bytes().replace(b"first", b"other") + b"\n" * more)
+    os.utime(claude.path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    assert machine.show(claude).agents[0].skills == ["other"]
+
+
+def test_only_what_was_appended_is_decoded(machine, monkeypatch):
+    claude = machine.claude(at=2e9).run("ls").run("pwd")
+    machine.index()
+    reader, fed = session.PROVIDERS["claude"].reader, []
+    monkeypatch.setattr(
+        reader, "feed", lambda self, records, feed=reader.feed: (fed.extend(records), feed(self, records))
+    )
+
+    assert machine.show(claude.run("id")).tool_calls == 3
+    assert len(fed) == 2
+
+
+def test_a_file_that_cannot_be_read_is_named_and_spares_the_others(machine):
+    good, broken = machine.codex(), machine.codex()
+    broken.path.rename(f"{broken.path}.zst")
+    os.mkfifo(good.path.with_name("rollout-pipe.jsonl"))
+
+    assert [one.id for one in machine.listed()] == [good.id]
+    assert Source.objects.exclude(problem="").get().problem == f"{broken.path}.zst: it is not valid Zstandard"
+
+
+def test_threads_and_agents_that_name_each_other_as_parents_still_make_a_tree(machine):
+    claude = machine.claude().prompt()
+    for name, parent in (("a", "b"), ("b", "a"), ("c", "ghost")):
+        child = claude.subagent(name).reply()
+        child.path.with_suffix(".meta.json").write_text(json.dumps({"parentAgentId": parent}))
+
+    parents = {agent.id: agent.parent for agent in machine.show(claude).agents}
+
+    assert parents == {"primary": None, "a": "primary", "b": "a", "c": "primary"}
+
+
+def spoil(value, chance):
+    odd = [
+        None,
+        7,
+        -1,
+        10**30,
+        1.5,
+        True,
+        "",
+        "text",
+        "0001-01-01T00:00:00Z",
+        "9999-12-31T23:59:59Z",
+        [],
+        [1, {}],
+        {},
+        {"a": []},
+    ]
+    if chance.random() < 0.04:
+        return chance.choice(odd)
+    if isinstance(value, dict):
+        return {name: spoil(item, chance) for name, item in value.items()}
+    return [spoil(item, chance) for item in value] if isinstance(value, list) else value
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("name", ["recorded", "codex-basics", "subagent-tree", "overlap"])
+def test_fields_of_any_other_type_never_stop_a_session_from_being_read_and_shown(machine, name, seed):
+    chance = random.Random(seed)
+    machine.copy(next(case for case in CASES if case.name == name))
+    for path in [*machine.root.rglob("*.jsonl"), *machine.root.rglob("*.json")]:
+        records = (
+            [json.loads(line) for line in path.read_text().splitlines()]
+            if path.suffix == ".jsonl"
+            else [json.loads(path.read_text())]
+        )
+        path.write_text("".join(json.dumps(spoil(record, chance)) + "\n" for record in records))
+
+    listed = machine.listed()
+
+    assert listed
+    assert not Source.objects.filter(problem__contains="could not be read").exists()
+    assert all(len(machine.show(one.id).timeline.bars) <= 30 for one in listed)
+    assert machine.usage().total.total > 0
