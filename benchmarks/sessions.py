@@ -15,7 +15,12 @@ from tests.support.sandbox import COMMAND
 from tests.support.transcripts import Claude
 
 MEGABYTES = int(os.environ.get("BENCH_MEGABYTES", 1000))
-PLAIN_PASS = "import json, pathlib, sys\nfor f in pathlib.Path(sys.argv[1]).rglob('*.jsonl'):\n for l in f.open('rb'): json.loads(l)"
+PLAIN_PASS = """
+import json, pathlib, sys
+for path in pathlib.Path(sys.argv[1]).rglob("*.jsonl"):
+    for line in path.open("rb"):
+        json.loads(line)
+"""
 # Keeps agentsview from starting its daemon and from calling home.
 OFFLINE = {"AGENTSVIEW_NO_DAEMON": "1", "AGENTSVIEW_TELEMETRY_ENABLED": "0", "AGENTSVIEW_DISABLE_UPDATE_CHECK": "1"}
 

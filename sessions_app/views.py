@@ -15,8 +15,11 @@ from sessions_app.reading.tracker import RECENT, SHELL_TOOL
 from sessions_app.timeline import Composition, Timeline, composition_of, timeline_of
 from sessions_app.warnings import SessionWarning, flow_score, warnings_of
 from sessions_app.worktree import Worktree
+from throughline_site.core.prepared import Prepared, Slot
 
 RUNNING = ("active", "waiting", "needs_input")
+
+_SNAPSHOT = Prepared(lambda: Detail.objects.filter(pk=Slot("id")).values_list("snapshot"))
 
 decode_snapshot = msgspec.msgpack.Decoder(Snapshot).decode
 
@@ -222,8 +225,8 @@ class Viewer:
 
 
 def _snapshot_of(session: Session) -> Snapshot:
-    packed = Detail.objects.filter(pk=session.pk).values_list("snapshot", flat=True).first()
-    return decode_snapshot(packed) if packed else Snapshot(session.id, agents=[Agent(PRIMARY)])  # it has just gone
+    found = _SNAPSHOT.rows(id=session.pk)
+    return decode_snapshot(found[0][0]) if found else Snapshot(session.id, agents=[Agent(PRIMARY)])  # it has just gone
 
 
 def _window_of(agent: Agent, snapshot: Snapshot) -> int | None:

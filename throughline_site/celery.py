@@ -12,7 +12,7 @@ _sent = threading.Event()
 
 class WakingChannel(memory.Channel):
     def _put(self, queue: str, message: Any, **options: Any) -> None:
-        super()._put(queue, message, **options)
+        super()._put(queue, message, **options)  # type: ignore[no-untyped-call]
         _sent.set()
 
 
@@ -24,7 +24,7 @@ class WakingTransport(memory.Transport):
     def drain_events(self, connection: Any, timeout: float | None = None, **options: Any) -> None:
         _sent.clear()
         with suppress(TimeoutError):
-            super().drain_events(connection, timeout=0)
+            super().drain_events(connection, timeout=0)  # type: ignore[no-untyped-call]
             return
         if not _sent.wait(timeout):
             raise TimeoutError

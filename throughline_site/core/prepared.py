@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
-from django.db import connection, models
+from django.db import connections, models
 from django.db.models import QuerySet
 
 
@@ -25,13 +25,14 @@ class Prepared:
 
     @cached_property
     def _compiled(self) -> tuple[Any, str, Sequence[Any], Any]:
-        compiler = self._build().query.get_compiler(connection.alias)
+        query = self._build()
+        compiler = query.query.get_compiler(query.db)
         sql, parameters = compiler.as_sql()
         return compiler, sql, parameters, compiler.get_converters([column for column, *_ in compiler.select])
 
     def rows(self, **slots: int | str) -> list[Any]:
         compiler, sql, parameters, converters = self._compiled
-        with connection.cursor() as cursor:
+        with connections[compiler.using].cursor() as cursor:
             cursor.execute(sql, [slots[one.name] if isinstance(one, Slot) else one for one in parameters])
             rows: list[Any] = cursor.fetchall()
         return list(compiler.apply_converters(rows, converters)) if converters else rows

@@ -1,6 +1,7 @@
 """Prints results for a person, or as JSON. Stored text never reaches a terminal with its control characters."""
 
 import json
+import sys
 import textwrap
 from typing import Any
 
@@ -26,7 +27,7 @@ def say(text: str = "") -> None:
 
 
 def print_json(value: object) -> None:
-    click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
+    click.echo(json.dumps(msgspec.to_builtins(value), indent=2 if sys.stdout.isatty() else None))
 
 
 def report(value: object, text: str, *, as_json: bool) -> None:
