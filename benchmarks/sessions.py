@@ -11,8 +11,8 @@ import time
 import psutil
 
 from benchmarks.measure import median_ms, milliseconds, new_project, print_table
+from sessions_app.sample_transcripts import Claude
 from tests.support.sandbox import COMMAND
-from tests.support.transcripts import Claude
 
 MEGABYTES = int(os.environ.get("BENCH_MEGABYTES", 1000))
 PLAIN_PASS = """

@@ -18,6 +18,7 @@ Key = tuple[str, str]  # the provider, and the session's id
 class Catalog:
     def __init__(self) -> None:
         self.problems: list[str] = []
+        self.linked_folders: set[str] = set()  # a watcher does not follow these by itself
         self._folders = [(provider, folder) for provider in PROVIDERS.values() for folder in provider.folders()]
         self._files: dict[str, tuple[str, File]] = {}
         self._groups: dict[Key, list[str]] = {}
@@ -82,6 +83,7 @@ class Catalog:
             elif not entry.is_symlink():
                 yield from self._walk(entry.path, links)
             elif (target := os.path.realpath(entry.path)) not in links:
+                self.linked_folders.add(entry.path)
                 yield from self._walk(entry.path, links | {target})
 
     def _look_at(self, provider: Provider, folder: Path, path: str, earlier: Mapping[str, tuple[str, File]]) -> None:

@@ -142,7 +142,8 @@ class Snapshot(Struct):
 
 def short(text: object, limit: int = MAX_TEXT) -> str:
     """One line of a field that should be text, and nothing if it is not."""
-    return " ".join(text[: limit * 2].split())[:limit] if isinstance(text, str) else ""
+    line = " ".join(text[: limit * 2].split())[:limit] if isinstance(text, str) else ""
+    return line if line.isascii() else line.encode(errors="replace").decode()  # half a surrogate pair cannot be stored
 
 
 def plan_status(value: object) -> str:

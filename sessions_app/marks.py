@@ -28,7 +28,8 @@ def note_waiting(event: dict[str, Any]) -> None:
     import psutil
 
     client = next((one for one in psutil.Process().parents() if not _SHELLS.fullmatch(Path(one.name()).stem)), None)
-    _note(event, "state", {"state": "waiting", "at": time.time(), "pid": client and client.pid})
+    asker = {"pid": client and client.pid, "transcript": str(event.get("transcript_path") or "")}
+    _note(event, "state", {"state": "waiting", "at": time.time(), **asker})
 
 
 def note_ended(event: dict[str, Any]) -> None:
@@ -36,16 +37,21 @@ def note_ended(event: dict[str, Any]) -> None:
 
 
 def note_status_line(event: dict[str, Any]) -> None:
+    window = None
     match event:
         case {"context_window": {"context_window_size": int(size)}}:
-            _note(event, "window", {"window": size})
-    known, now = read(CLAUDE_LIMITS), time.time()
-    for name, reading in _limits_in(event).items():
-        # An idle session repeats what it was last told, and must not overwrite a busier one's news.
-        if name not in known or reading > (known[name]["resets_at"] or 0, known[name]["used_percent"]):
-            known[name] = {"resets_at": reading[0] or None, "used_percent": reading[1], "read_at": now}
-    if known:
-        write(CLAUDE_LIMITS, known)
+            window = size
+    limits = {name: list(reading) for name, reading in _limits_in(event).items()}
+    earlier = read(f"{_session_id(event)}.status.json").get("limits", {})
+    _note(event, "status", {"window": window, "limits": limits})
+    # An idle session repeats what it was last told, and must not overwrite a busier one's news.
+    news = {
+        name: {"resets_at": resets_at or None, "used_percent": used, "read_at": time.time()}
+        for name, (resets_at, used) in limits.items()
+        if earlier.get(name) != [resets_at, used]
+    }
+    if news:
+        write(CLAUDE_LIMITS, read(CLAUDE_LIMITS) | news)
 
 
 def plain_status_line(event: dict[str, Any]) -> str:
@@ -71,6 +77,11 @@ def _limits_in(event: dict[str, Any]) -> dict[str, tuple[float, float]]:
     return limits
 
 
+def _session_id(event: dict[str, Any]) -> str:
+    id = str(event.get("session_id") or "")
+    return id if re.fullmatch(r"[\w-]{1,80}", id) else ""
+
+
 def _note(event: dict[str, Any], kind: str, value: dict[str, Any]) -> None:
-    if re.fullmatch(r"[\w-]{1,80}", id := str(event.get("session_id") or "")):
+    if id := _session_id(event):
         write(f"{id}.{kind}.json", value)

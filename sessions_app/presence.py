@@ -1,6 +1,8 @@
 """Which sessions are live, and what each agent is doing. Worked out when asked, because time alone changes it."""
 
+import os
 import time
+from contextlib import suppress
 from typing import Any
 
 from django.db.models import Q
@@ -32,9 +34,12 @@ class Presence:
             else:
                 self._marks[path.name.removesuffix(".state.json")] = mark
 
-    def maybe_live(self) -> Q:
-        registered = [id for registry in self._registries.values() for id in registry or ()]
-        return Q(modified_at__gte=self.now - WARM_SECONDS) | Q(id__in=[*registered, *self._marks])
+    def recently_written(self) -> Q:
+        return Q(modified_at__gte=self.now - WARM_SECONDS)
+
+    def named(self) -> list[str]:
+        """The sessions that a registry or a hook speaks of."""
+        return [*(id for registry in self._registries.values() for id in registry or ()), *self._marks]
 
     def registration(self, session: Session) -> Registration | None:
         mark = self._current_mark(session)
@@ -77,4 +82,7 @@ class Presence:
     def _current_mark(self, session: Session) -> dict[str, Any]:
         """A hook's word holds until the transcript moves on."""
         mark = self._marks.get(session.id, {})
-        return mark if mark and session.modified_at <= mark["at"] + _WRITE_LAG_SECONDS else {}
+        written_at = session.modified_at
+        with suppress(OSError, ValueError):  # the asker's own, since other agents work on while it waits
+            written_at = os.stat(mark["transcript"]).st_mtime if mark.get("transcript") else written_at  # noqa: PTH116
+        return mark if mark and written_at <= mark["at"] + _WRITE_LAG_SECONDS else {}

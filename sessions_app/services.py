@@ -4,7 +4,7 @@ from datetime import date
 from typing import Any, Unpack
 
 import msgspec
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from sessions_app import signals
 from sessions_app.facts import Signal
@@ -150,7 +150,8 @@ def _matching(
     sessions = sessions_of(caller.project_id).filter(**given(provider=provider, title__icontains=title))
     if live is None:
         return sessions
-    ids = [one.id for one in sessions.filter(viewer.presence.maybe_live()) if viewer.presence.is_live(one)]
+    candidates = sessions.filter(viewer.presence.recently_written() | Q(id__in=viewer.presence.named()))
+    ids = [one.id for one in candidates if viewer.presence.is_live(one)]
     return sessions.filter(id__in=ids) if live else sessions.exclude(id__in=ids)
 
 

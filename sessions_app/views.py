@@ -1,10 +1,11 @@
 """A session as callers see it: what was recorded, joined with what is true now."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from shlex import quote
 
 import msgspec
+from django.db.models import Q, QuerySet
 
 from sessions_app import marks, prices
 from sessions_app.facts import PRIMARY, Agent, Inventory, PlanItem, Signal, Snapshot
@@ -13,7 +14,7 @@ from sessions_app.presence import Presence
 from sessions_app.providers import PROVIDERS
 from sessions_app.reading.tracker import RECENT, SHELL_TOOL
 from sessions_app.timeline import Composition, Timeline, composition_of, timeline_of
-from sessions_app.warnings import SessionWarning, flow_score, warnings_of
+from sessions_app.warnings import Edits, SessionWarning, concurrent_edits, flow_score, warnings_of
 from sessions_app.worktree import Worktree
 from throughline_site.core.prepared import Prepared, Slot
 
@@ -95,12 +96,20 @@ class Shell(msgspec.Struct):
     exit_code: int | None
 
 
-class SessionView(SessionSummary):
+class Glance(SessionSummary):
+    """Enough to tell whether a session needs a person."""
+
     waiting_for: str | None
-    approval_mode: str | None
+    asked_after: int  # how many calls the main agent had made: it tells one wait from the next
     resume_command: str
-    flow_score: int
+    context_tokens: int  # of the main agent
+    context_share: float | None
     warnings: list[SessionWarning]
+
+
+class SessionView(Glance):
+    approval_mode: str | None
+    flow_score: int
     agents: list[AgentView]
     composition: Composition
     timeline: Timeline
@@ -126,26 +135,47 @@ class Viewer:
         agents = _snapshot_of(session).agents if self.presence.is_live(session) else []
         return self._summary(session, agents, self.presence.statuses(session, agents) if agents else {})
 
-    def view(self, session: Session) -> SessionView:
-        snapshot = _snapshot_of(session)
+    def live(self, sessions: QuerySet[Session], most: int) -> list[Glance]:
+        """The live sessions that wrote last, and any that a client says it is running, in a fixed number of queries."""
+        recent = sessions.filter(self.presence.recently_written()).order_by("-modified_at").values("pk")[:most]
+        candidates = sessions.filter(Q(pk__in=recent) | Q(pk__in=self.presence.named())).order_by("-modified_at")
+        live = {session.id: session for session in candidates if self.presence.is_live(session)}
+        details = list(Detail.objects.filter(pk__in=live).values_list("pk", "snapshot", "edits"))
+        edits = {
+            id: Edits(live[id].title, live[id].started_at, live[id].ended_at, bytes(packed))
+            for id, _, packed in details
+        }
+        glances = {id: self._glance(live[id], decode_snapshot(packed), edits)[0] for id, packed, _ in details}
+        return [glances[id] for id in live if id in glances]
+
+    def _glance(
+        self, session: Session, snapshot: Snapshot, edits: Mapping[str, Edits]
+    ) -> tuple[Glance, dict[str, str]]:
         statuses = self.presence.statuses(session, snapshot.agents)
         summary = self._summary(session, snapshot.agents, statuses)
-        agents = self._agents(snapshot, statuses)
-        shares = {
-            one.id: one.context_share or 0
-            for one in agents
-            if summary.live and one.status not in ("finished", "stopped")
-        }
+        running = [agent for agent in snapshot.agents if statuses[agent.id] not in ("finished", "stopped")]
+        shares = {one.id: round(one.context / window, 4) for one in running if (window := _window_of(one, snapshot))}
         registration = self.presence.registration(session)
         waiting_for = (registration and registration.waiting_for) or "question"
-        return SessionView(
+        glance = Glance(
             **msgspec.structs.asdict(summary),
             waiting_for=waiting_for if summary.status == "needs_input" else None,
-            approval_mode=snapshot.approval_mode or None,
             resume_command=f"{PROVIDERS[session.provider].resume_command} {quote(session.id)}",
+            asked_after=sum(snapshot.agents[0].tools.values()),
+            context_tokens=snapshot.agents[0].context,
+            context_share=shares.get(PRIMARY),
+            warnings=warnings_of(session, snapshot, shares if summary.live else {}, edits),
+        )
+        return glance, statuses
+
+    def view(self, session: Session) -> SessionView:
+        snapshot = _snapshot_of(session)
+        summary, statuses = self._glance(session, snapshot, concurrent_edits(session))
+        return SessionView(
+            **msgspec.structs.asdict(summary),
+            approval_mode=snapshot.approval_mode or None,
             flow_score=flow_score(snapshot),
-            warnings=warnings_of(session, snapshot, shares),
-            agents=agents,
+            agents=self._agents(snapshot, statuses),
             composition=composition_of(snapshot.agents),
             timeline=timeline_of(
                 snapshot.agents, session.started_at, session.started_at + summary.wall_seconds + 0.999
@@ -234,7 +264,8 @@ def _window_of(agent: Agent, snapshot: Snapshot) -> int | None:
     told = agent.window
     if not told and agent.model == snapshot.agents[0].model:
         told = snapshot.inventory.window if snapshot.inventory else None
-        told = marks.read(f"{snapshot.id}.window.json").get("window", told)
+        told = marks.read(f"{snapshot.id}.status.json").get("window") or told
+        told = told if told and told >= agent.context else None  # or it was of another model
     return told or (prices.context_window(agent.model, agent.ended_at) if agent.model else None)
 
 

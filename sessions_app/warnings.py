@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
+from xxhash import xxh3_64_hexdigest
 
 from sessions_app.facts import Snapshot
 from sessions_app.models import Detail, Session
@@ -17,7 +19,15 @@ NEAR_LIMIT = 0.85
 _edits = msgspec.msgpack.Decoder(list[tuple[float, str, str]])
 
 
+class Edits(NamedTuple):
+    title: str
+    started_at: float
+    ended_at: float
+    packed: bytes
+
+
 class SessionWarning(msgspec.Struct, omit_defaults=True):
+    key: str  # stays the same while the same trouble goes on
     kind: str
     message: str
     at: datetime
@@ -28,10 +38,23 @@ class SessionWarning(msgspec.Struct, omit_defaults=True):
     count: int | None = None
 
 
-def warnings_of(session: Session, snapshot: Snapshot, shares: Mapping[str, float]) -> list[SessionWarning]:
-    """Newest first. `shares` is how full each running agent's window is."""
-    found = [*_within(snapshot, shares), *_collisions(session)]
+def warnings_of(
+    session: Session, snapshot: Snapshot, shares: Mapping[str, float], edits: Mapping[str, Edits]
+) -> list[SessionWarning]:
+    """Newest first. `shares` is how full each running agent's window is; `edits` has this session's and its peers'."""
+    found = [*_within(snapshot, shares), *_collisions(session.id, edits)]
     return sorted(found, key=lambda warning: warning.at, reverse=True)
+
+
+def concurrent_edits(session: Session) -> dict[str, Edits]:
+    if session.first_edit_at is None or session.last_edit_at is None:
+        return {}
+    concurrent = Detail.objects.filter(
+        session__last_edit_at__gte=session.first_edit_at - COLLISION_SECONDS,
+        session__first_edit_at__lte=session.last_edit_at + COLLISION_SECONDS,
+    )
+    columns = ("pk", "session__title", "session__started_at", "session__ended_at", "edits")
+    return {id: Edits(*rest) for id, *rest in concurrent.values_list(*columns)}  # type: ignore[arg-type]
 
 
 def flow_score(snapshot: Snapshot) -> int:
@@ -49,34 +72,50 @@ def _within(snapshot: Snapshot, shares: Mapping[str, float]) -> Iterator[Session
         for loop in agent.loops:
             about = f" ({loop.detail})" if loop.detail else ""
             message = f"{name} made the same {loop.tool} call{about} {loop.count} times, with the same result."
-            yield SessionWarning("loop", message, _at(loop.last_at), [agent.id], tool=loop.tool, count=loop.count)
+            yield SessionWarning(
+                _key(snapshot.id, agent.id, loop.first_at),
+                "loop",
+                message,
+                _at(loop.last_at),
+                [agent.id],
+                tool=loop.tool,
+                count=loop.count,
+            )
         if automatic := [compaction for compaction in agent.compactions if compaction.automatic]:
             times = "once" if len(automatic) == 1 else f"{len(automatic)} times"
             message = f"{name} was compacted automatically {times}, and may have lost detail."
-            yield SessionWarning("compaction", message, _at(automatic[-1].at), [agent.id], count=len(automatic))
+            yield SessionWarning(
+                _key(snapshot.id, agent.id, automatic[-1].at),
+                "compaction",
+                message,
+                _at(automatic[-1].at),
+                [agent.id],
+                count=len(automatic),
+            )
         if shares.get(agent.id, 0) >= NEAR_LIMIT:
             message = f"{name} has used {shares[agent.id]:.0%} of its context window."
-            yield SessionWarning("context", message, _at(agent.ended_at), [agent.id])
+            yield SessionWarning(
+                _key(snapshot.id, agent.id, len(agent.compactions)), "context", message, _at(agent.ended_at), [agent.id]
+            )
     for overlap in snapshot.overlaps:
         message = f"{len(overlap.agents)} agents edited the same part of {overlap.path} at the same time."
-        yield SessionWarning("overlap", message, _at(overlap.at), overlap.agents, overlap.path)
+        yield SessionWarning(
+            _key(snapshot.id, overlap.path), "overlap", message, _at(overlap.at), overlap.agents, overlap.path
+        )
 
 
-def _collisions(session: Session) -> Iterator[SessionWarning]:
-    if session.first_edit_at is None or session.last_edit_at is None:
-        return
-    concurrent = Detail.objects.filter(
-        session__last_edit_at__gte=session.first_edit_at - COLLISION_SECONDS,
-        session__first_edit_at__lte=session.last_edit_at + COLLISION_SECONDS,
-        session__started_at__lte=session.ended_at,
-        session__ended_at__gte=session.started_at,
-    )
-    edits = {id: (title, packed) for id, title, packed in concurrent.values_list("pk", "session__title", "edits")}
-    _, own = edits.pop(session.id, ("", None))
-    for id, (title, packed) in edits.items() if own else ():
-        for path, at in _common_edits(own, packed):
-            message = f"The session “{title}” edited {path} at about the same time."
-            yield SessionWarning("collision", message, _at(at), path=path, other_session=id)
+def _collisions(session_id: str, edits: Mapping[str, Edits]) -> Iterator[SessionWarning]:
+    own = edits.get(session_id)
+    for id, other in edits.items() if own else ():
+        if own and id != session_id and other.started_at <= own.ended_at and own.started_at <= other.ended_at:
+            for path, at in _common_edits(own.packed, other.packed):
+                message = f"The session “{other.title}” edited {path} at about the same time."
+                key = _key(*sorted((id, session_id)), path)  # the same from either side
+                yield SessionWarning(key, "collision", message, _at(at), path=path, other_session=id)
+
+
+def _key(*parts: object) -> str:
+    return xxh3_64_hexdigest(repr(parts).encode())
 
 
 @lru_cache(maxsize=512)

@@ -13,6 +13,7 @@ import psutil
 from django.dispatch import Signal
 from watchdog import events
 from watchdog.observers import Observer
+from watchdog.observers.api import ObservedWatch
 
 from sessions_app import marks, store
 from sessions_app.indexer import Indexer, Stale
@@ -45,7 +46,8 @@ class Watcher(events.FileSystemEventHandler):
         self._stopping = threading.Event()
         providers = PROVIDERS.values()
         self._presence = [marks.folder(), *filter(None, (provider.registry_folder() for provider in providers))]
-        self._unwatched = [*(folder for provider in providers for folder in provider.folders()), *self._presence]
+        self._folders = {*(folder for provider in providers for folder in provider.folders()), *self._presence}
+        self._watched: dict[Path, tuple[int, ObservedWatch | None]] = {}  # with the identity that the folder had
         self._blind = False
         self._observer = Observer()
         self._observer.start()
@@ -75,6 +77,7 @@ class Watcher(events.FileSystemEventHandler):
                 self._sweep_at = time.monotonic() + (BLIND_SWEEP_SECONDS if self._blind else SWEEP_SECONDS)
                 self._watch_new_folders()
                 self._index(self._indexer.scan())
+                self._folders = self._folders | set(map(Path, self._indexer.catalog.linked_folders))
             else:
                 self._index(self._indexer.look_at(paths))
             time.sleep(REST_SECONDS if paths else 0)  # under a flood of writes, this leaves the server its share
@@ -105,23 +108,37 @@ class Watcher(events.FileSystemEventHandler):
                 store.sessions_changed.send(None, ids=[])
                 if (status := self._bulk.poll()) is not None:
                     self._bulk, self._sweep_at = None, time.monotonic() + BLIND_SWEEP_SECONDS * bool(status)
-            if any(folder.is_dir() for folder in self._unwatched):
+            if self._replaced_folders():
                 self._sweep_at = 0
             titles, earlier = [provider.titles() for provider in PROVIDERS.values()], titles
             if titles != earlier or time.monotonic() >= self._sweep_at:
                 self._request()
 
+    def _replaced_folders(self) -> dict[Path, int]:
+        """Those that have appeared, gone or been swapped for another since they were last watched."""
+        dead = {Path(emitter.watch.path) for emitter in list(self._observer.emitters) if not emitter.is_alive()}
+        now = {folder: _identity(folder) for folder in self._folders}
+        return {one: id for one, id in now.items() if id != self._watched.get(one, (0,))[0] or one in dead}
+
     def _watch_new_folders(self) -> None:
-        for emitter in [emitter for emitter in self._observer.emitters if not emitter.is_alive()]:  # it was deleted
-            self._observer.unschedule(emitter.watch)
-            self._unwatched.append(Path(emitter.watch.path))
-        for folder in [folder for folder in self._unwatched if folder.is_dir()]:
-            self._unwatched.remove(folder)
+        for folder, identity in self._replaced_folders().items():
+            if watch := self._watched.get(folder, (0, None))[1]:
+                self._observer.unschedule(watch)
+            self._watched[folder] = identity, None
             try:
-                self._observer.schedule(self, str(folder), recursive=True, event_filter=_EVENTS)
+                if identity:  # the trailing separator makes the system follow a link
+                    watch = self._observer.schedule(self, f"{folder}{os.sep}", recursive=True, event_filter=_EVENTS)
+                    self._watched[folder] = identity, watch
             except OSError as error:
                 logger.warning("Cannot watch %s (%s), so it is checked every few seconds instead.", folder, error)
                 self._blind, self._sweep_at = True, 0
+
+
+def _identity(folder: Path) -> int:
+    try:
+        return folder.stat().st_ino
+    except OSError:
+        return 0
 
 
 def _start_bulk_index() -> subprocess.Popen[bytes]:

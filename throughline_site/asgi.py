@@ -7,6 +7,6 @@ django.setup(set_prefix=False)
 
 from channels.routing import ProtocolTypeRouter  # noqa: E402
 
-from throughline_site.doors.http import front_door  # noqa: E402
+from throughline_site.doors.http import front_door, guarded_sockets  # noqa: E402
 
-application = ProtocolTypeRouter({"http": front_door()})
+application = ProtocolTypeRouter({"http": front_door(), "websocket": guarded_sockets()})

@@ -35,17 +35,20 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "django_htmx",
     "drf_spectacular_sidecar",
 ]
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "throughline_site.doors.browsers.page_headers",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
 ]
 
 
@@ -68,11 +71,12 @@ TEMPLATES = [
         "DIRS": [_assets / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
+            "builtins": ["throughline_site.doors.dashboard.filters"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-            ]
+            ],
         },
     }
 ]
@@ -80,11 +84,13 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]
 
-LOGIN_URL = "admin:login"
 # Browsers share cookies between ports, so other Django sites on localhost must not meet ours.
 SESSION_COOKIE_NAME = "throughline_session"
+SESSION_COOKIE_AGE = 180 * 86_400  # a phone stays paired; revoking its device ends that at once
 CSRF_COOKIE_NAME = "throughline_csrf"
 DATA_UPLOAD_MAX_MEMORY_SIZE = config.MAX_REQUEST_BYTES
+
+CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 
 REST_FRAMEWORK = {
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
@@ -107,6 +113,8 @@ SPECTACULAR_SETTINGS = {
 
 # The project that `serve --trust-actor-header` opens to callers without a token.
 KEYLESS_PROJECT_ID: int | None = None
+# The address that phones reach under `serve --lan`.
+LAN_URL = ""
 DJANGO_MCP_GET_SERVER_INSTRUCTIONS_TOOL = False
 
 LOGGING = {

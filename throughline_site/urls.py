@@ -1,12 +1,13 @@
 from django.urls import include, path
-from django.views.generic import RedirectView
 
+from throughline_site.doors import browsers
 from throughline_site.doors.admin import site
-from throughline_site.doors.login import log_in
 
 urlpatterns = [
-    path("", RedirectView.as_view(pattern_name="admin:index")),
-    path("login/<str:secret>/", log_in),
+    path("login/", browsers.log_in_by_pasting, name="paste-link"),
+    path("login/<str:secret>/", browsers.log_in),
+    path("logout/", browsers.log_out, name="logout"),
     path("admin/", site.urls),
     path("api/", include("throughline_site.doors.rest.urls")),
+    path("", include("throughline_site.doors.dashboard.urls")),
 ]

@@ -1,9 +1,11 @@
 """Operations on free sections: named pieces of text in the project's state."""
 
-from typing import Unpack
+from typing import Annotated, Unpack
+
+from msgspec import Meta
 
 from packages_app.models import Section, SectionView
-from throughline_site.core.arguments import Name, Number, Text
+from throughline_site.core.arguments import MAX_NUMBER, Name, Text
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.operations import BOTH, operation
 from throughline_site.core.paging import Page, Paging, paginate
@@ -12,9 +14,11 @@ from throughline_site.core.refusals import Conflict, Forbidden
 FOCUS = "current_focus"
 AGENT_SECTIONS = ("active_packages_summary", "recent_discoveries", "latest_activity")
 
+Version = Annotated[int, Meta(ge=0, le=MAX_NUMBER)]  # 0: the section is expected not to exist
+
 
 @operation(by=Role.AGENT, tool_for=BOTH, route="PUT sections/{section}", command="section set")
-def patch_state(caller: Caller, section: Name, content: Text, expected_version: Number | None = None) -> SectionView:
+def patch_state(caller: Caller, section: Name, content: Text, expected_version: Version | None = None) -> SectionView:
     """Replace a free section. Agents: active_packages_summary, recent_discoveries or latest_activity.
     A human's current_focus opens every session.
     """

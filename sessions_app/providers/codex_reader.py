@@ -1,5 +1,6 @@
 """Reads one Codex rollout."""
 
+import os.path
 import re
 from collections.abc import Iterator
 from typing import Any, Self
@@ -11,7 +12,13 @@ from sessions_app import signals
 from sessions_app.facts import Agent, LimitReading, PlanItem, plan_of, short
 from sessions_app.providers.base import LATEST_TIME, File, Reader
 from sessions_app.providers.codex_records import Item, Payload, RateLimits, Record, TokenInfo
-from sessions_app.providers.codex_scripts import only_waits, patch_edits, plan_in_script, removed_hunks
+from sessions_app.providers.codex_scripts import (
+    only_waits,
+    patch_edits,
+    patch_in_command,
+    plan_in_script,
+    removed_hunks,
+)
 from sessions_app.reading.lines import Lenient
 from sessions_app.reading.loops import input_digest, text_of
 from sessions_app.reading.tracker import Tracker, digest, label
@@ -85,6 +92,8 @@ class CodexReader(Reader):
                 times.append(at)
             kind, payload = record.type, record.payload
             if payload is None:
+                if record.id and not kind and not self.has_meta:
+                    self._meta(record)
                 self.has_records |= bool(record.id or kind in _CALLS or kind == "message")
                 self._item(at, record)
             elif kind == "response_item":
@@ -206,9 +215,10 @@ class CodexReader(Reader):
             same = input_digest(tool, dict(given))
         if (call := tracker.call(at, id, tool, same)) is None:
             return
-        if tool == "apply_patch":
-            for path, anchors in patch_edits(text or str((given or {}).get("input", ""))):
-                tracker.edit(at, id, self.latest_cwd, path, anchors)
+        if patch := (text or str((given or {}).get("input", ""))) if tool == "apply_patch" else patch_in_command(given):
+            cwd = os.path.join(self.latest_cwd, short((given or {}).get("workdir"), 4096))  # noqa: PTH118
+            for path, anchors in patch_edits(patch):
+                tracker.edit(at, id, cwd, path, anchors)
                 call.detail = call.detail or path[:500]
             if item.status not in (None, "completed", "in_progress"):
                 tracker.edit_ended(id, succeeded=False)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from sessions_app.facts import PlanItem, plan_of
 from sessions_app.reading.lines import Lenient
@@ -9,6 +10,7 @@ from sessions_app.reading.loops import POLLING_TOOLS
 from sessions_app.reading.tracker import digest
 
 _FILE = re.compile(r"(?m)^\*\*\* (Add|Update|Delete) File: (.*)$")
+_APPLIES = re.compile(r"(\S*sh\n-l?c\n)?\s*apply_?patch\b")
 _MOVE = re.compile(r"\n\*\*\* Move to: (.*)")
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*\'"""
 _STEP_FIELD = re.compile(rf"""\b(step|status)["']?\s*:\s*({_STRING})""")
@@ -24,6 +26,13 @@ def patch_edits(patch: str) -> Iterator[tuple[str, list[int] | None]]:
         yield path.strip(), removed_hunks(body) if action == "Update" else None
         if moved := _MOVE.match(body):
             yield moved[1].strip(), None
+
+
+def patch_in_command(arguments: dict[str, Any] | None) -> str:
+    """Older models sent their patches through the shell."""
+    command = arguments and (arguments.get("command") or arguments.get("cmd"))
+    text = "\n".join(map(str, command)) if isinstance(command, list) else command
+    return text if isinstance(text, str) and "*** Begin Patch" in text and _APPLIES.match(text) else ""
 
 
 def removed_hunks(diff: str) -> list[int]:

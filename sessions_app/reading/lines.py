@@ -21,7 +21,7 @@ T = TypeVar("T")
 CHUNK_BYTES = 512 << 10  # small enough to be decoded while it is still in the processor's cache
 MAX_LINE_BYTES = 64 << 20
 _HEAD_BYTES, _TAIL_BYTES = 4 << 20, 64 << 10
-_MOST_ODD_FIELDS = 40
+_MENDING_BYTES = 20 << 20  # each odd field costs one more pass over its line
 
 READ_ERRORS = (OSError, EOFError, zstd.ZstdError)
 _DECODE_ERRORS = (msgspec.DecodeError, UnicodeError, RecursionError)
@@ -57,7 +57,7 @@ class Lenient(Generic[T]):
     def _mended(self, text: str) -> T | None:
         with suppress(ValueError, RecursionError, LookupError, TypeError):
             value = json.loads(text, parse_constant=lambda _: None)
-            for _ in range(_MOST_ODD_FIELDS):
+            for _ in range(4 + _MENDING_BYTES // (len(text) + 1000)):
                 whole = re.sub(r"[\ud800-\udfff]", "\ufffd", json.dumps(value, ensure_ascii=False))
                 try:
                     return self._decoder.decode(whole)

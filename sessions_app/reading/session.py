@@ -64,14 +64,16 @@ def _read(source: Source, saved: bytes | None) -> Indexed:
     for file in source.files:
         if file.agent:
             try:
-                readers[file.path] = _read_file(provider.reader, file, earlier.get(file.path))
+                _read_file(provider.reader, file, earlier.get(file.path), readers)
             except READ_ERRORS as error:
                 problems.append(f"{file.path}: {getattr(error, 'strerror', None) or 'it is not valid Zstandard'}")
     snapshot = Snapshot(source.id, skipped_lines=sum(reader.position.skipped for reader in readers.values()))
     trackers = provider.assemble(snapshot, source, readers)
     ended_at = max((tracker.agent.ended_at for tracker in trackers), default=0)
     packed = _pack_readers(readers) if saved or _is_worth_resuming(source.size, ended_at) else None
-    if not trackers and snapshot.skipped_lines:
+    if not trackers and readers and not {PRIMARY, source.id} & {file.agent for file in source.files}:
+        problems.append(f"{next(iter(readers))}: it is a subagent's, and its session's own transcript is gone")
+    elif not trackers and snapshot.skipped_lines:
         problems.append(f"{source.files[0].path}: none of its lines is a message, and some are not JSON objects")
     indexed = Indexed(source.key, source.signature, source.size, packed, "\n".join(problems))
     if trackers:
@@ -79,15 +81,17 @@ def _read(source: Source, saved: bytes | None) -> Indexed:
     return indexed
 
 
-def _read_file(kind: type[Reader], file: File, reader: Reader | None) -> Reader:
+def _read_file(kind: type[Reader], file: File, reader: Reader | None, readers: dict[str, Reader]) -> None:
+    """Puts the reader in `readers` before it reads, so that what precedes a fault is kept."""
     if reader and reader.read_as == (file.size, file.changed_ns):
-        return reader
+        readers[file.path] = reader
+        return
     compressed, is_growing = file.path.endswith(".zst"), reader is not None
     with open_transcript(file.path) as stream:
         grew = reader and reader.read_as[0] < file.size and not compressed
         if not (reader and grew and fingerprint(stream, reader.position.offset) == reader.position.fingerprint):
             reader = kind.start(file)
-        let_go_at = reader.position.offset
+        readers[file.path], let_go_at = reader, reader.position.offset
         for records in reader.position.read_on(stream, reader.RECORDS):
             reader.feed(records)
             held = reader.position.offset - let_go_at
@@ -101,7 +105,6 @@ def _read_file(kind: type[Reader], file: File, reader: Reader | None) -> Reader:
     reader.read_as = file.size, file.changed_ns
     for tracker in reader.trackers():
         tracker.agent.modified_at = file.modified_at
-    return reader
 
 
 def _is_worth_resuming(size: int, ended_at: float) -> bool:

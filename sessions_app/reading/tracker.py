@@ -94,6 +94,9 @@ class Tracker(msgspec.Struct):
         self.agent.asking.clear()
 
     def input(self, at: float, kind: str) -> None:
+        for call in self.agent.calls.values():  # the turn that made them is over
+            if call.status == "running" and not call.background_id:
+                call.status = "stopped"
         self.inputs_sent += 1
         self.agent.calls[f"input {self.inputs_sent}"] = Call(at, "", kind, "completed", ended_at=at)
 

@@ -107,7 +107,7 @@ def test_the_other_forms_save(browser, human):
 
     again = browser.post("/admin/packages_app/section/add/", {"project": human.project_id, "name": "roadmap"})
 
-    assert "This section exists" in again.text
+    assert "roadmap is at version 1" in again.text
     assert (str(Decision.objects.get().revisit_on), get_section(human, "roadmap").content) == ("2027-06-01", "First")
 
 

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
+from sessions_app.sample_transcripts import Claude, Codex
 from tests.support.sandbox import COMMAND, Refused, wait_for
-from tests.support.transcripts import Claude, Codex
 
 STATUS = {
     "session_id": "s1",
@@ -148,3 +148,24 @@ def test_the_permission_hook_marks_a_session_as_waiting_and_keeps_no_command(box
 
     assert (printed, box.json("sessions", "show", codex.id)["status"]) == ("", "needs_input")
     assert b"quince" not in b"".join(box.files(box.data).values())
+
+
+def test_the_server_follows_a_linked_folder_and_one_that_is_swapped_for_another(wired):
+    (real := wired.root / "real").mkdir()
+    (projects := wired.home / ".claude/projects").mkdir(parents=True)
+    (projects / "slug").symlink_to(real)
+    linked = Claude(wired.home / ".claude", cwd=wired.repo).run("ls")
+    wired.serve()
+    agent = wired.client("agent")
+
+    def shows_each_new_call(transcript):
+        for _ in range(3):
+            calls = transcript.run("ls").path.read_text().count("tool_result")
+            wait_for(
+                lambda calls=calls: agent.send("GET", f"/api/sessions/{transcript.id}/")[1].get("tool_calls") == calls
+            )
+
+    shows_each_new_call(linked)
+    projects.rename(wired.root / "old")
+    shows_each_new_call(Claude(wired.home / ".claude", cwd=wired.repo))
+    assert agent.send("GET", f"/api/sessions/{linked.id}/")[0] == 404

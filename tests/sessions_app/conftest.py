@@ -5,7 +5,7 @@ import pytest
 
 from sessions_app import services
 from sessions_app.indexer import Indexer
-from tests.support.transcripts import Claude, Codex
+from sessions_app.sample_transcripts import Claude, Codex
 from throughline_site.core.callers import EVERY_PROJECT, Caller, Role
 
 

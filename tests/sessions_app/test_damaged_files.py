@@ -124,3 +124,24 @@ def test_fields_of_any_other_type_never_stop_a_session_from_being_read_and_shown
     assert not Source.objects.filter(problem__contains="could not be read").exists()
     assert all(len(machine.show(one.id).timeline.bars) <= 30 for one in listed)
     assert machine.usage().total.total > 0
+
+
+def test_half_a_surrogate_pair_beside_a_transcript_spoils_only_itself(machine):
+    claude = machine.claude().prompt()
+    claude.subagent("a").reply().path.with_suffix(".meta.json").write_text('{"description": "cut \\ud83d"}')
+
+    assert machine.show(claude).agents[1].description == "cut ?"
+
+
+def test_a_truncated_archive_keeps_its_start_and_an_orphan_is_named(machine, monkeypatch):
+    monkeypatch.setattr(lines, "CHUNK_BYTES", 10_000)
+    codex, orphan = machine.codex(), machine.claude().subagent("a").reply()
+    for number in range(2000):
+        codex.custom("exec", str(number), "ok")
+    codex.path.with_suffix(".jsonl.zst").write_bytes(lines.zstd.compress(codex.path.read_bytes())[:-50])
+    codex.path.unlink()
+
+    assert 1000 < machine.show(codex).tool_calls < 2000
+    problems = " ".join(Source.objects.values_list("problem", flat=True))
+    assert "not valid Zstandard" in problems
+    assert f"{orphan.path}: it is a subagent's" in problems

@@ -177,3 +177,19 @@ def test_a_plan_is_in_order_with_dependencies_from_either_side(machine):
     plan = [(item.id, item.status, item.blocked_by) for item in machine.show(claude).plan]
 
     assert plan == [("2", "completed", []), ("9", "pending", []), ("10", "pending", ["2", "9"])]
+
+
+def test_a_parent_goes_on_waiting_while_its_subagent_writes(machine):
+    parent = machine.codex().age(20)
+    mark = {"state": "waiting", "at": time.time() - 9, "pid": 1, "transcript": str(parent.path)}
+    marks.write(f"{parent.id}.state.json", mark)
+
+    machine.codex(parent_thread_id=parent.id).tokens(10)
+
+    assert machine.show(parent).status == "needs_input"
+
+
+def test_a_shell_that_was_never_answered_has_stopped_once_the_person_speaks_again(machine):
+    claude = machine.claude().ask("Bash", command="hang").prompt()
+
+    assert machine.show(claude).shells[0].status == "stopped"

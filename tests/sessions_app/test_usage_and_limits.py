@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from sessions_app import claude_usage, marks, usage
+from sessions_app.sample_transcripts import START
 from sessions_app.services import get_plan_limits
-from tests.support.transcripts import START
 
 
 def totals(report):
@@ -76,8 +76,9 @@ def test_days_are_filtered_at_both_ends(machine):
 
 def test_limits_come_from_the_status_line_and_from_codex_with_their_age(machine):
     soon = int(time.time()) + 600
-    for used in (42, 30):  # the second is an idle session's old news
-        marks.note_status_line({"rate_limits": {"five_hour": {"used_percentage": used, "resets_at": soon}}})
+    for id, used in (("idle", 80), ("busy", 42), ("idle", 80)):  # the last is old news, repeated
+        limits = {"five_hour": {"used_percentage": used, "resets_at": soon}}
+        marks.note_status_line({"session_id": id, "rate_limits": limits})
     for used, at in ((17, time.time() - 100), (5, START)):
         machine.codex(at=at).tokens(
             10, rate_limits={"secondary": {"used_percent": used, "window_minutes": 10_080, "resets_at": START}}

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 
@@ -93,3 +95,27 @@ def test_only_an_automatic_compaction_warns(machine, trigger):
     claude = machine.claude().reply().record("system", subtype="compact_boundary", compactMetadata={"trigger": trigger})
 
     assert machine.warnings(claude) == ["compaction"] * (trigger == "auto")
+
+
+@pytest.mark.parametrize("command", [["apply_patch", "{}"], ["bash", "-lc", "apply_patch <<'EOF'\n{}\nEOF"]])
+def test_a_patch_sent_through_the_shell_is_an_edit(machine, command):
+    claude, codex = machine.claude().edit("/home/dev/shop/src/cart.py").wait(60).reply(), machine.codex()
+    patch = "*** Begin Patch\n*** Update File: cart.py\n@@\n-a\n+b\n*** End Patch"
+    arguments = {"command": [word.format(patch) for word in command], "workdir": "src"}
+
+    codex.add("response_item", type="function_call", name="shell", arguments=json.dumps(arguments), call_id="c1")
+
+    assert machine.warnings(claude) == ["collision"]
+
+
+def test_a_window_smaller_than_the_context_is_not_believed(machine):
+    inventory = "## Context Usage\n**Tokens:** 9k / 200k\n| Category | Tokens |\n|-|-|\n| Skills | 1k |"
+    claude = machine.claude().prompt(inventory, isMeta=True).reply(model="claude-opus-4-7", input_tokens=400_000)
+
+    assert machine.warnings(claude) == []
+
+
+def test_a_long_row_of_numbers_is_compared_like_any_text(machine):
+    claude, row = machine.claude(), ",".join(map(str, range(200_000)))
+
+    assert machine.warnings(claude.run("cat", row).run("cat", row).run("cat", row)) == ["loop"]

@@ -4,14 +4,16 @@ import secrets
 from datetime import timedelta
 from hashlib import sha256
 
+from django.db import transaction
 from django.utils import timezone
 
 from throughline_site.core.callers import Caller, Role
-from throughline_site.core.models import LoginLink, Token
+from throughline_site.core.models import Device, LoginLink, Token
 from throughline_site.core.prepared import Prepared, Slot
 
-LOGIN_LINK_MINUTES = 15
+LINK_MINUTES = {Role.OWNER: 15, Role.HUMAN: 5}
 
+_LIVE_DEVICE = Prepared(lambda: Device.objects.filter(pk=Slot("id"), revoked_at=None))
 _LIVE_TOKEN = Prepared(
     lambda: Token.objects.filter(digest=Slot("digest"), revoked_at=None).values_list("project", "role", "name", "id")
 )
@@ -33,13 +35,20 @@ def caller_with(secret: str, door: str) -> Caller | None:
     return None
 
 
-def issue_login_path() -> str:
+def issue_login_path(role: Role = Role.OWNER) -> str:
+    """The owner's is for a browser on this machine. A human's pairs a phone, and is shown where others could see it."""
     secret, now = new_secret(), timezone.now()
     LoginLink.objects.filter(expires_at__lte=now).delete()
-    LoginLink.objects.create(digest=digest(secret), expires_at=now + timedelta(minutes=LOGIN_LINK_MINUTES))
+    LoginLink.objects.create(digest=digest(secret), role=role, expires_at=now + timedelta(minutes=LINK_MINUTES[role]))
     return f"/login/{secret}/"
 
 
-def redeem_login(secret: str) -> bool:
-    deleted, _ = LoginLink.objects.filter(digest=digest(secret), expires_at__gt=timezone.now()).delete()
-    return bool(deleted)
+@transaction.atomic
+def redeem_login(secret: str, device_name: str) -> Device | None:
+    link = LoginLink.objects.filter(digest=digest(secret), expires_at__gt=timezone.now()).first()
+    return Device.objects.create(name=device_name, role=link.role) if link and link.delete()[0] else None
+
+
+def live_device(id: int | None) -> Device | None:
+    found = _LIVE_DEVICE.objects(id=id) if id else []
+    return found[0] if found else None

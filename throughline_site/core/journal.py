@@ -17,7 +17,9 @@ _listeners: list[Listener] = []
 _LATEST = Prepared(
     lambda: JournalEntry.objects.filter(project=Slot("project")).order_by("-id").values_list("id", "at")[:1]
 )
-_SINCE = Prepared(lambda: JournalEntry.objects.filter(id__gt=Slot("after")).values_list("id", "project"))
+_SINCE = Prepared(
+    lambda: JournalEntry.objects.filter(id__gt=Slot("after")).values_list("id", "project", "kind", "subject", "version")
+)
 
 
 class Change(msgspec.Struct):
@@ -60,8 +62,12 @@ def latest(project_id: int) -> tuple[int, datetime | None]:
     return (rows[0][0], rows[0][1]) if rows else (0, None)
 
 
-def since(entry_id: int) -> list[tuple[int, int]]:
-    """The id and the project of each later entry."""
+def last_id() -> int:
+    return JournalEntry.objects.order_by("-id").values_list("id", flat=True).first() or 0
+
+
+def since(entry_id: int) -> list[tuple[int, int, str, str, int | None]]:
+    """The id, project, kind, subject and version of each later entry."""
     return _SINCE.rows(after=entry_id)
 
 

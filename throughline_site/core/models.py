@@ -62,10 +62,24 @@ class Token(models.Model):
 
 class LoginLink(models.Model):
     digest = models.CharField(max_length=64, unique=True)
+    role = models.CharField(max_length=10, choices=ROLE_CHOICES)
     expires_at = models.DateTimeField()
 
     def __str__(self) -> str:
         return f"Login link until {self.expires_at:%H:%M}"
+
+
+class Device(models.Model):
+    """A browser that has used a login link or a pairing link."""
+
+    name = models.CharField(max_length=MAX_NAME)
+    role = models.CharField(max_length=10, choices=ROLE_CHOICES)
+    created_at = models.DateTimeField(default=timezone.now)
+    seen_at = models.DateTimeField(default=timezone.now)
+    revoked_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class JournalEntry(models.Model):

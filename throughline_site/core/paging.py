@@ -1,21 +1,20 @@
 """Cursor pages. A cursor is the sort key of the last row, so a late page costs what the first does."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Generic, TypedDict, TypeVar, Unpack
 
 from django.db.models import Q, QuerySet
 from msgspec import Meta, Struct
 
-from throughline_site.core.arguments import rule
 from throughline_site.core.refusals import Invalid
 
 T = TypeVar("T")
 
 PAGE_SIZE = 50
 MAX_PAGE_SIZE = 1000
-_CURSOR_RULE = "must be the `next` of the previous page"
 
-Cursor = Annotated[str, Meta(pattern=rule(r"^-?[0-9]{1,19}(\.[0-9]{1,15})?$", _CURSOR_RULE))]
+Cursor = Annotated[str, Meta(max_length=40)]
 Limit = Annotated[int, Meta(ge=1, le=MAX_PAGE_SIZE)]
 
 
@@ -56,8 +55,8 @@ def paginate(
 
 
 def _after(cursor: str, order: tuple[str, ...], comparison: str) -> Q:
+    if not re.fullmatch(r"\.".join([r"-?[0-9]{1,18}"] * len(order)), cursor):
+        raise Invalid("`cursor` must be the `next` of the previous page.")
     key = [int(part) for part in cursor.split(".")]
-    if len(key) != len(order):
-        raise Invalid(f"`cursor` {_CURSOR_RULE}.")
     later = Q(**{f"{order[0]}__{comparison}": key[0]})
     return later | Q(**{order[0]: key[0], f"{order[1]}__{comparison}": key[1]}) if len(order) == 2 else later

@@ -1,4 +1,4 @@
-"""Operations on a project's tokens."""
+"""Operations on tokens and devices."""
 
 from datetime import datetime
 from typing import Literal, Unpack
@@ -9,13 +9,13 @@ from django.utils import timezone
 from throughline_site.core import credentials, journal
 from throughline_site.core.arguments import Label, Number
 from throughline_site.core.callers import Caller, Role
-from throughline_site.core.models import Token
+from throughline_site.core.models import Device, Token
 from throughline_site.core.operations import operation
 from throughline_site.core.paging import Page, Paging, paginate
 from throughline_site.core.refusals import NotFound, WrongState
 
 
-class TokenView(msgspec.Struct):
+class CredentialView(msgspec.Struct):
     id: int
     role: str
     name: str
@@ -28,8 +28,8 @@ class NewToken(msgspec.Struct):
     token: str
 
 
-def _view(token: Token) -> TokenView:
-    return msgspec.convert(token, TokenView, from_attributes=True)
+def _view(token: Token | Device) -> CredentialView:
+    return msgspec.convert(token, CredentialView, from_attributes=True)
 
 
 @operation(by=Role.OWNER, command="token")
@@ -44,13 +44,13 @@ def create_token(caller: Caller, role: Literal["agent", "human"] = "agent", name
 
 
 @operation(by=Role.OWNER, reads=True, command="tokens list")
-def list_tokens(caller: Caller, **paging: Unpack[Paging]) -> Page[TokenView]:
+def list_tokens(caller: Caller, **paging: Unpack[Paging]) -> Page[CredentialView]:
     """List this project's tokens."""
     return paginate(Token.objects.filter(project_id=caller.project_id), ("id",), _view, **paging)
 
 
 @operation(by=Role.OWNER, command="tokens revoke")
-def revoke_token(caller: Caller, id: Number) -> TokenView:
+def revoke_token(caller: Caller, id: Number) -> CredentialView:
     """Revoke a token, with immediate effect."""
     token = Token.objects.filter(project_id=caller.project_id, pk=id).first()
     if token is None:
@@ -61,3 +61,17 @@ def revoke_token(caller: Caller, id: Number) -> TokenView:
     token.save(update_fields=["revoked_at"])
     journal.record(caller, token, "token", token.pk, {"revoked_at": None})
     return _view(token)
+
+
+@operation(by=Role.OWNER, reads=True, command="devices list", machine_wide=True)
+def list_devices(caller: Caller, **paging: Unpack[Paging]) -> Page[CredentialView]:
+    """List the browsers and phones that can open the dashboard."""
+    return paginate(Device.objects.filter(revoked_at=None), ("id",), _view, **paging)
+
+
+@operation(by=Role.OWNER, command="devices revoke", machine_wide=True)
+def revoke_device(caller: Caller, id: Number) -> CredentialView:
+    """Shut a browser or a phone out, and close its open pages."""
+    if not Device.objects.filter(pk=id, revoked_at=None).update(revoked_at=timezone.now()):
+        raise NotFound(f"There is no device {id}; `throughline devices list` shows the ids.")
+    return _view(Device.objects.get(pk=id))

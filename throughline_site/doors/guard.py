@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from ipaddress import ip_address
+from typing import Any
 
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
@@ -13,6 +15,7 @@ from throughline_site.core.callers import Caller, Role
 from throughline_site.core.refusals import Forbidden, Invalid, Refusal
 
 ACTOR = "X-Throughline-Actor"
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-proto", "x-real-ip")
 _SESSION = re.compile(rf"[\w.:-]{{1,{MAX_NAME}}}", re.ASCII)
 
 
@@ -31,6 +34,20 @@ def check_source(host: str, origin: str | None) -> None:
         same_machine = origin_name == name or {origin_name, name} <= set(config.LOOPBACK_NAMES)
         if not (same_machine and origin_port == port):
             raise Forbidden("This Origin is not the server's own; pages of other sites may not call it.")
+
+
+def is_local(scope: Mapping[str, Any], headers: Mapping[str, str]) -> bool:
+    """A proxy on this machine also connects from loopback, on behalf of anyone."""
+    return _from_loopback(scope) and not any(name in headers for name in _PROXY_HEADERS)
+
+
+def is_tls_from_proxy(scope: Mapping[str, Any], headers: Mapping[str, str]) -> bool:
+    """Anyone can send the header, so it counts only from a proxy on this machine."""
+    return headers.get("x-forwarded-proto") == "https" and _from_loopback(scope)
+
+
+def _from_loopback(scope: Mapping[str, Any]) -> bool:
+    return bool(scope.get("client")) and ip_address(scope["client"][0]).is_loopback
 
 
 def authenticate(headers: Mapping[str, str], door: str, keyless_project_id: int | None = None) -> tuple[Caller, bool]:

@@ -4,6 +4,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from channels.sessions import SessionMiddlewareStack
 from django.conf import settings
 from django.contrib.staticfiles import finders
 from django.core.handlers.asgi import ASGIHandler
@@ -13,6 +14,7 @@ from throughline_site.core import config
 from throughline_site.core.refusals import Invalid, Refusal
 from throughline_site.doors import guard
 from throughline_site.doors.asgi_tools import App, Receive, Scope, Send, headers_of, send_json
+from throughline_site.doors.dashboard.live import LivePage
 from throughline_site.doors.mcp.endpoint import McpEndpoint
 
 
@@ -53,6 +55,8 @@ def front_door() -> App:
         except Refusal as refusal:
             return await send_json(send, refusal.http_status, {"error": refusal.coded})
         path = scope["path"]
+        if guard.is_tls_from_proxy(scope, headers):
+            scope["scheme"] = "https"
         if path == "/health":
             return await send_json(send, 200, {"status": "ok"})
         if path in ("/mcp", "/mcp/"):
@@ -61,6 +65,22 @@ def front_door() -> App:
             scope["headers"] = [*scope["headers"], (b"content-length", b"%d" % len(body))]
         await (static if path.startswith(settings.STATIC_URL) else django)(scope, _replaying(body, receive), send)
         return None
+
+    return app
+
+
+def guarded_sockets() -> App:
+    live = SessionMiddlewareStack(LivePage.as_asgi())
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        headers = headers_of(scope)
+        try:
+            # Browsers always name an origin here, and no same-origin policy protects a socket.
+            guard.check_source(headers.get("host", ""), headers.get("origin", ""))
+        except Refusal:
+            await receive()
+            return await send({"type": "websocket.close"})
+        return await live(scope, receive, send)  # type: ignore[no-any-return]
 
     return app
 

@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable
 
 from django.db import DatabaseError
-from django.db.models import Max, QuerySet
+from django.db.models import QuerySet
 
 from throughline_site.core import config, jobs, journal
-from throughline_site.core.models import Checkout, JournalEntry
+from throughline_site.core.models import Checkout
+from throughline_site.workspace import notices
 from throughline_site.workspace.render import is_missing_files, render_checkout
 
 logger = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ class Scheduler(threading.Thread):
         self._wake = wake
         self._stopping = threading.Event()
         self._debounce = Debounce(config.debounce_seconds(), LONGEST_WAIT_SECONDS)
-        self._seen: int = JournalEntry.objects.aggregate(last=Max("id"))["last"] or 0
+        self._seen = journal.last_id()
         self._next_sweep = 0.0
         jobs.release_all()
         for checkout in Checkout.in_use():
@@ -66,7 +67,7 @@ class Scheduler(threading.Thread):
         self.join()
 
     def tick(self, now: float) -> None:
-        for entry_id, project_id in journal.since(self._seen):
+        for entry_id, project_id, *_ in journal.since(self._seen):
             self._seen = max(self._seen, entry_id)
             self._debounce.touch(project_id, now)
         for project_id in self._debounce.due(now):
@@ -82,6 +83,7 @@ class Scheduler(threading.Thread):
         for checkout in Checkout.in_use():
             if is_missing_files(checkout) and not jobs.jobs_of(render_checkout, checkout.pk).exists():
                 jobs.request(render_checkout, checkout.pk)
+        notices.request_if_needed()
         for job_id in jobs.due():
             self._wake(job_id)
 

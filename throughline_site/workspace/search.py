@@ -48,17 +48,17 @@ def index(row: Model, replaced: Mapping[str, Any]) -> None:
         _store("search_record", _first_row_id(row.project_id, row.KIND) + row.pk, title, body, row.KIND, row.public_id)
 
 
-def find(project_id: int, query: str, kind: str | None, limit: int) -> list[Hit]:
+def find(project_id: int, query: str, kind: str | None, limit: int) -> list[tuple[int, Hit]]:
+    """Each hit with its project. EVERY_PROJECT takes no `kind`."""
     if not (expression := as_expression(query)):
         return []
-    hits: list[Hit] = []
+    first, span = _first_row_id(project_id), 1 << (_KEY_BITS + _KIND_BITS if project_id else 62)
+    hits = []
     if kind != LogEntry.KIND:
-        first = _first_row_id(project_id, kind)
-        span = 1 << (_KEY_BITS if kind else _KEY_BITS + _KIND_BITS)
-        hits += _select("search_record", "rank", expression, first, span, limit)
+        rows = (_first_row_id(project_id, kind), 1 << _KEY_BITS) if kind else (first, span)
+        hits += _select("search_record", "rank", expression, *rows, limit)
     if kind in (None, LogEntry.KIND) and len(hits) < limit:
-        first = _first_row_id(project_id)
-        hits += _select("search_log", "rowid DESC", expression, first, 1 << _KEY_BITS, limit - len(hits))
+        hits += _select("search_log", "rowid DESC", expression, first, span, limit - len(hits))
     return hits
 
 
@@ -92,14 +92,15 @@ def _store(table: str, row_id: int, title: str, body: str, kind: str, id: str | 
         )
 
 
-def _select(table: str, order: str, expression: str, first: int, span: int, limit: int) -> list[Hit]:
+def _select(table: str, order: str, expression: str, first: int, span: int, limit: int) -> list[tuple[int, Hit]]:
     sql = f"""
-        SELECT kind, id, title, snippet({table}, -1, '«', '»', '…', {_SNIPPET_WORDS}) FROM {table}
+        SELECT rowid, kind, id, title, snippet({table}, -1, '«', '»', '…', {_SNIPPET_WORDS}) FROM {table}
         WHERE {table} MATCH %s AND rank MATCH 'bm25(5, 1)' AND rowid BETWEEN %s AND %s ORDER BY {order} LIMIT %s"""
     with connection.cursor() as cursor:
         rows = cursor.execute(sql, [expression, first, first + span - 1, limit]).fetchall()
     return [
-        Hit(kind, id, title.replace(_GAP, "") or f"Log of {id}", _tidy(snippet)) for kind, id, title, snippet in rows
+        (row_id >> _KEY_BITS + _KIND_BITS, Hit(kind, id, title.replace(_GAP, "") or f"Log of {id}", _tidy(snippet)))
+        for row_id, kind, id, title, snippet in rows
     ]
 
 

@@ -21,6 +21,7 @@ from throughline_site.core.refusals import Invalid
 from throughline_site.workspace import search as full_text
 from throughline_site.workspace.context import active_context
 from throughline_site.workspace.kinds import RECORDS, RecordKind
+from throughline_site.workspace.models import Dismissal
 from throughline_site.workspace.pages import state_page
 
 TOOL_PAGE_SIZE = 20
@@ -59,7 +60,7 @@ def search(
     limit: Annotated[int, Meta(ge=1, le=100)] = 10,
 ) -> Hits:
     """Search the project's records and log for all of these words."""
-    return Hits(full_text.find(caller.project_id, query, kind, limit))
+    return Hits([hit for _, hit in full_text.find(caller.project_id, query, kind, limit)])
 
 
 @operation(by=Role.AGENT, reads=True, tool_for=BOTH)
@@ -96,3 +97,9 @@ def get_history(caller: Caller, kind: RecordKind, id: Name, **paging: Unpack[Pag
     subject = RECORDS[kind].find(caller, id).public_id
     entries = JournalEntry.objects.filter(project_id=caller.project_id, kind=kind, subject=subject)
     return paginate(entries, ("id",), journal.as_change, **paging)
+
+
+@operation(by=Role.HUMAN, machine_wide=True)
+def dismiss_warning(caller: Caller, key: Annotated[str, Meta(pattern="^[0-9a-f]{16}$")]) -> None:
+    """Take a session's warning off the Now page. It stays on the session."""
+    Dismissal.objects.get_or_create(key=key)

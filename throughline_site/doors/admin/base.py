@@ -10,10 +10,11 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 
+from throughline_site.core.callers import Role
 from throughline_site.core.models import JournalEntry
 from throughline_site.doors.admin.actions import Action
 from throughline_site.doors.admin.forms import LinesField, RecordForm, TextField
-from throughline_site.doors.login import how_to_log_in
+from throughline_site.doors.browsers import locked, log_out, role_of
 
 HISTORY_PAGE = 50
 
@@ -21,10 +22,15 @@ HISTORY_PAGE = 50
 class Site(admin.AdminSite):
     site_header = site_title = "Throughline"
     index_title = "Everything on the bus"
-    site_url = None
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        return super().has_permission(request) and role_of(request) is Role.OWNER
 
     def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
-        return redirect("admin:index") if self.has_permission(request) else how_to_log_in(request)
+        return redirect("admin:index") if self.has_permission(request) else locked(request)
+
+    def logout(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
+        return log_out(request)
 
 
 site = Site()

@@ -98,10 +98,7 @@ class SectionForm(RecordForm):
     SHOWN = ("project", "name", "content")
 
     def add(self, caller: Caller, values: dict[str, Any]) -> str:
-        if self._meta.model.lookup(caller.project_id, values["name"]):
-            self.add_error("name", "This section exists; open it to edit it.")
-            return str(values["name"])
-        return patch_state(caller, values["name"], values["content"]).name
+        return patch_state(caller, values["name"], values["content"], expected_version=0).name
 
     def edit(self, caller: Caller, changed: dict[str, Any], version: int | None) -> None:
         if changed:

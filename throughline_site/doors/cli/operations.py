@@ -47,7 +47,7 @@ def command_of(operation: Operation[..., Any]) -> click.Command:
         }
         open_database()
         project_id = EVERY_PROJECT if operation.machine_wide else projects.checkout_holding(Path.cwd()).project_id
-        if operation.machine_wide:
+        if operation.command.startswith("sessions "):
             from throughline_site.doors.cli.sessions import catch_up
 
             catch_up()

@@ -13,7 +13,8 @@ from throughline_site.core.refusals import Refusal
 
 SECTIONS = {
     "Set up": ("init", "doctor", "token", "tokens", "render"),
-    "Run the server": ("serve", "login", "stop", "restart"),
+    "Run the server": ("serve", "login", "stop", "restart", "demo"),
+    "Use it from a phone": ("pair", "devices", "notices"),
     "Plan and work": ("add", "plan", "commit", "ready", "claim", "package", "log", "decision", "discovery", "section"),
     "Look things up": ("context", "state", "search", "history", "sessions"),
     "For clients to start": ("mcp", "hook"),
@@ -25,6 +26,7 @@ GROUPS = {
     "discovery": "Record, close and list discoveries.",
     "section": "Read and write free sections, such as current_focus.",
     "sessions": "What Claude Code and Codex sessions did and are doing, in any folder.",
+    "devices": "List and revoke the browsers and phones that can open the dashboard.",
     "tokens": "List and revoke tokens.",
 }
 
@@ -43,12 +45,18 @@ def root() -> Root:
     config.check()
     django.setup()
     from throughline_site.core.operations import all_operations
-    from throughline_site.doors.cli import serving, sessions, setup
+    from throughline_site.doors.cli import demo, notices, serving, sessions, setup
     from throughline_site.doors.cli.operations import command_of
 
     top = Root(
         "throughline",
-        [*setup.COMMANDS, *serving.COMMANDS, *(click.Group(name, help=text) for name, text in GROUPS.items())],
+        [
+            *setup.COMMANDS,
+            *serving.COMMANDS,
+            demo.demo,
+            notices.notices,
+            *(click.Group(name, help=text) for name, text in GROUPS.items()),
+        ],
         help="One shared state for you and your coding agents. Start with `throughline init` in a repository.",
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )

@@ -1,17 +1,21 @@
 """Commands that start, stop and open the server."""
 
+import io
 import os
 from pathlib import Path
 
 import click
+from django.conf import settings
 
 from throughline_site.core import config, credentials, projects
+from throughline_site.core.callers import Role
 from throughline_site.core.models import Checkout
+from throughline_site.core.refusals import WrongState
 from throughline_site.core.running import RunningServer, announced_server, url_of
 from throughline_site.doors.cli.output import report, with_json_option
 from throughline_site.doors.server.database import open_database
 
-TRUST = "--trust-actor-header"
+TRUST, LAN = "--trust-actor-header", "--lan"
 NEXT_WITH_A_PROJECT = (
     'Next: start Claude Code or Codex in your repository, or draft work with `throughline add "title"`.'
 )
@@ -21,21 +25,25 @@ NEXT_WITHOUT_ONE = "Next: run `throughline init` in a repository, from another t
 @with_json_option
 @click.command()
 @click.option(TRUST, is_flag=True, help="Let programs on this machine use this project's basic tools with no token.")
+@click.option(LAN, is_flag=True, help="Also listen on the local network, and print a code that pairs a phone.")
 @click.option("--background", is_flag=True, hidden=True)
 @click.option("--on-demand", is_flag=True, hidden=True)
-def serve(trust_actor_header: bool, background: bool, on_demand: bool, as_json: bool) -> None:
-    """Run the server: MCP, REST, the admin and the worker, in one process."""
-    from throughline_site.doors.server import control
+def serve(trust_actor_header: bool, lan: bool, background: bool, on_demand: bool, as_json: bool) -> None:
+    """Run the server: MCP, REST, the dashboard and the worker, in one process."""
+    from throughline_site.doors.server import control, network
 
     if trust_actor_header:
         projects.local_state_of(Path.cwd())  # refuses before a running server is disturbed
+    if lan:
+        settings.LAN_URL = network.lan_url(config.port())
+        settings.ALLOWED_HOSTS += network.own_names()
     me = RunningServer(
         os.getpid(),
-        config.host(),
+        "0.0.0.0" if lan else config.host(),
         config.port(),
         config.VERSION,
         on_demand,
-        [TRUST] * trust_actor_header,
+        [TRUST] * trust_actor_header + [LAN] * lan,
         str(Path.cwd()),
         config.pinned_environment(),
     )
@@ -58,9 +66,34 @@ def _greet(me: RunningServer, *, background: bool, as_json: bool) -> None:
     # In the background this goes to a log file, which is no place for a login link.
     link = None if background else me.url + credentials.issue_login_path()
     if link:
-        lines.append(f"Log in (works once, for {credentials.LOGIN_LINK_MINUTES} minutes): {link}")
+        lines.append(f"Log in (works once, for {credentials.LINK_MINUTES[Role.OWNER]} minutes): {link}")
         lines.append(NEXT_WITH_A_PROJECT if Checkout.in_use().exists() else NEXT_WITHOUT_ONE)
-    report({"url": me.url, "login": link}, "\n".join(lines), as_json=as_json)
+    pairing = settings.LAN_URL + credentials.issue_login_path(Role.HUMAN) if link and settings.LAN_URL else None
+    lines += [_pairing_text(pairing)] if pairing else []
+    report({"url": me.url, "login": link, "pairing": pairing}, "\n".join(lines), as_json=as_json)
+
+
+def _pairing_text(link: str) -> str:
+    import segno
+
+    code = io.StringIO()
+    segno.make(link, error="l").terminal(code, border=2, compact=True)
+    return f"{code.getvalue()}Pair a phone (works once, for {credentials.LINK_MINUTES[Role.HUMAN]} minutes): {link}"
+
+
+@with_json_option
+@click.command()
+@click.option("--url", help="The address that the phone uses, if a proxy is in front of the server.")
+def pair(url: str | None, as_json: bool) -> None:
+    """Print a single-use code that pairs a phone."""
+    from throughline_site.doors.server import network
+
+    server = announced_server()
+    if not url and not (server and LAN in server.options):
+        raise WrongState("No server is listening on the network; start `throughline serve --lan`, or give --url.")
+    open_database()
+    link = (url or network.lan_url(server.port if server else 0)).rstrip("/") + credentials.issue_login_path(Role.HUMAN)
+    report({"url": link}, _pairing_text(link), as_json=as_json)
 
 
 @with_json_option
@@ -106,4 +139,4 @@ def login(as_json: bool) -> None:
         click.echo("No server is running; start one with `throughline serve` before you open the link.", err=True)
 
 
-COMMANDS = [serve, stop, restart, login]
+COMMANDS = [serve, stop, restart, login, pair]

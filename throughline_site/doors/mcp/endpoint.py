@@ -4,7 +4,6 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from ipaddress import ip_address
 from typing import Any
 
 from django.conf import settings
@@ -38,15 +37,9 @@ class McpEndpoint:
 
 
 def _admit_and_answer(scope: Scope, headers: dict[str, str], body: bytes) -> tuple[calls.Client, dict[str, Any] | None]:
-    keyless = settings.KEYLESS_PROJECT_ID if settings.KEYLESS_PROJECT_ID and _is_local(scope, headers) else None
+    keyless = settings.KEYLESS_PROJECT_ID if settings.KEYLESS_PROJECT_ID and guard.is_local(scope, headers) else None
     client = calls.Client(*guard.authenticate(headers, "mcp", keyless))
     return client, _answer_plain_request(client, body) if scope["method"] == "POST" and _is_plain(headers) else None
-
-
-def _is_local(scope: Scope, headers: dict[str, str]) -> bool:
-    """A proxy on this machine also connects from loopback, on behalf of anyone."""
-    proxied = headers.keys() & {"forwarded", "x-forwarded-for", "x-real-ip"}
-    return bool(scope.get("client")) and ip_address(scope["client"][0]).is_loopback and not proxied
 
 
 def _is_plain(headers: dict[str, str]) -> bool:

@@ -6,6 +6,7 @@ from rest_framework.request import Request
 
 from throughline_site.core.callers import Caller
 from throughline_site.doors import guard
+from throughline_site.doors.browsers import device_of
 
 
 class TokenHolder(AnonymousUser):
@@ -25,3 +26,10 @@ class TokenAuthentication(BaseAuthentication):
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
+
+
+class DeviceAuthentication(BaseAuthentication):
+    """For the schema alone, which the page at /api/ reads."""
+
+    def authenticate(self, request: Request) -> tuple[TokenHolder, None] | None:
+        return (TokenHolder(), None) if device_of(request._request) else None

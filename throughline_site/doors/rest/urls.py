@@ -1,17 +1,16 @@
 from collections import defaultdict
 from typing import Any
 
-from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, JsonResponse
 from django.urls import URLPattern, path, re_path
 from django.views.decorators.csrf import csrf_exempt
 from django.views.generic import TemplateView
 from drf_spectacular.views import SpectacularAPIView
-from rest_framework.authentication import SessionAuthentication
 from rest_framework.permissions import IsAuthenticated
 
 from throughline_site.core.operations import Operation, all_operations
-from throughline_site.doors.rest.authentication import TokenAuthentication
+from throughline_site.doors.browsers import paired_only
+from throughline_site.doors.rest.authentication import DeviceAuthentication, TokenAuthentication
 from throughline_site.doors.rest.views import view_of
 
 
@@ -31,11 +30,11 @@ def no_such_route(request: HttpRequest) -> JsonResponse:
 
 
 schema = SpectacularAPIView.as_view(
-    authentication_classes=[TokenAuthentication, SessionAuthentication], permission_classes=[IsAuthenticated]
+    authentication_classes=[TokenAuthentication, DeviceAuthentication], permission_classes=[IsAuthenticated]
 )
 
 urlpatterns = [
-    path("", login_required(TemplateView.as_view(template_name="api.html")), name="api"),
+    path("", paired_only(TemplateView.as_view(template_name="api.html")), name="api"),
     path("schema/", schema, name="schema"),
     *_operation_routes(),
     re_path("", no_such_route),

@@ -1,0 +1,109 @@
+"""Every form posts here, to an operation by its name. A refused form stays on the page with what was typed."""
+
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+from django.http import Http404, HttpResponse, HttpResponseBase, QueryDict
+from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRedirect
+
+from throughline_site.core.callers import EVERY_PROJECT, Caller
+from throughline_site.core.models import Project
+from throughline_site.core.operations import Operation, all_operations
+from throughline_site.core.refusals import Conflict, Refusal
+from throughline_site.doors.browsers import paired_only
+from throughline_site.doors.dashboard.addresses import record_path
+from throughline_site.doors.dashboard.changes import follower
+from throughline_site.doors.dashboard.regions import refused
+from throughline_site.workspace.services import get_record
+
+# The operations that forms call, with the kind of record and the argument that names it.
+ACTIONS = {
+    **dict.fromkeys(("add_package", "update_package", "triage_package", "commit_package"), ("package", "id")),
+    **dict.fromkeys(("redraft_package", "abandon_package", "release_package", "reopen_package"), ("package", "id")),
+    **dict.fromkeys(("propose_decision", "update_decision", "ratify_decision", "reject_decision"), ("decision", "id")),
+    **dict.fromkeys(("supersede_decision", "resolve_discovery", "absorb_discovery", "append_log"), ("", "")),
+    **dict.fromkeys(("dismiss_warning", "revoke_device"), ("", "")),
+    "patch_state": ("section", "section"),
+}
+
+
+def as_typed(value: Any) -> str:
+    """A stored value as a form shows it."""
+    text = "\n".join(value) if isinstance(value, list) else "" if value is None else str(value)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def fingerprint(value: Any) -> str:
+    return sha256(as_typed(value).encode()).hexdigest()[:12]
+
+
+@require_POST
+@paired_only
+def act(request: Any, name: str, project: int = EVERY_PROJECT) -> HttpResponseBase:
+    operation = all_operations()[name] if name in ACTIONS else None
+    if operation is None or not (operation.machine_wide or Project.objects.filter(pk=project).exists()):
+        raise Http404
+    caller = request.caller._replace(project_id=project)
+    try:
+        result = operation.run(caller, _arguments(operation, request.POST), from_text=True)
+    except Refusal as refusal:
+        context = {"refusal": refusal, **(_theirs(caller, name, request.POST) if isinstance(refusal, Conflict) else {})}
+        if request.htmx:
+            return render(request, "dashboard/parts/refusal.html", context, status=422)
+        return refused(
+            request,
+            typed=[pair for pair in request.POST.items() if pair[0] in operation.schema["properties"]],
+            **context,
+        )
+    if name == "dismiss_warning":  # it belongs to no project, so the journal does not tell of it
+        follower.note("dismissal")
+    if "then_open" in request.POST:
+        target = record_path(project, ACTIONS[name][0], result.id)
+        return HttpResponseClientRedirect(target) if request.htmx else redirect(target)
+    back = request.headers.get("referer")
+    return (
+        HttpResponse(status=204)
+        if request.htmx
+        else redirect(back if url_has_allowed_host_and_scheme(back, request.get_host()) else "/")
+    )
+
+
+def _arguments(operation: Operation[..., Any], posted: QueryDict) -> dict[str, Any]:
+    arguments: dict[str, Any] = {}
+    for name, field in operation.schema["properties"].items():
+        text, is_optional = as_typed(posted.get(name)), name not in operation.schema.get("required", ())
+        # A field that was left as it was is not sent, so that saving never undoes someone else's change to it.
+        untouched = is_optional and posted.get(f"was_{name}") == fingerprint(text)
+        if name not in posted or untouched or (is_optional and not text and f"was_{name}" not in posted):
+            continue
+        arguments[name] = (
+            [line.strip() for line in text.split("\n") if line.strip()] if field["type"] == "array" else text
+        )
+    return arguments
+
+
+def _theirs(caller: Caller, name: str, posted: QueryDict) -> dict[str, Any]:
+    """For an edit that met another: each field that the other changed, in both versions."""
+    kind, id_argument = ACTIONS[name]
+    if not (kind and "expected_version" in posted and any(field.startswith("was_") for field in posted)):
+        return {}
+    current = msgspec.to_builtins(get_record.run(caller, {"kind": kind, "id": posted[id_argument]}))
+    changed = [
+        field
+        for field in current
+        if posted.get(f"was_{field}", fingerprint(current[field])) != fingerprint(current[field])
+    ]
+    both = [
+        (
+            field.replace("_", " "),
+            as_typed(current[field]),
+            typed if fingerprint(typed) != posted[f"was_{field}"] else None,
+        )
+        for field in changed
+        for typed in [as_typed(posted.get(field))]
+    ]
+    return {"version": current["version"], "both": both}

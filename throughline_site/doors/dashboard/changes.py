@@ -1,0 +1,91 @@
+"""Learns what has changed, whichever process changed it, and tells the open pages by topic."""
+
+import asyncio
+import logging
+import threading
+import time
+from typing import Any
+
+from channels.layers import get_channel_layer
+from django.db import DatabaseError, connection
+
+from sessions_app.store import sessions_changed
+from sessions_app.watcher import presence_changed
+from throughline_site.core import journal
+from throughline_site.core.models import Device
+
+logger = logging.getLogger(__name__)
+
+GROUP = "pages"
+CLOCK, ACCESS = "clock", "access"  # these two concern every page
+POLL_SECONDS = 0.015
+# Transcripts change many times a second, and a person cannot read that fast.
+SESSIONS_SECONDS, ACCESS_SECONDS, CLOCK_SECONDS = 0.08, 0.25, 10
+
+
+class Follower:
+    """Runs only while a page is open. It polls the journal, the one place that sees commands' changes too."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._noted: set[str] = set()
+        self._pages = 0
+        self._stopping = threading.Event()
+        sessions_changed.connect(self._sessions_changed)
+        presence_changed.connect(self._presence_changed)
+
+    def page_opened(self, last_entry: int) -> None:
+        self._pages += 1
+        if self._pages == 1:
+            self._stopping = threading.Event()
+            arguments = (asyncio.get_running_loop(), self._stopping, last_entry)
+            threading.Thread(target=self._follow, args=arguments, name="follower", daemon=True).start()
+
+    def page_closed(self) -> None:
+        self._pages -= 1
+        if not self._pages:
+            self._stopping.set()
+
+    def note(self, *topics: str) -> None:
+        if self._pages:
+            with self._lock:
+                self._noted.update(topics)
+
+    def _sessions_changed(self, ids: list[str], **signal: Any) -> None:
+        self.note("sessions", *(f"session {id}" for id in ids))
+
+    def _presence_changed(self, **signal: Any) -> None:
+        self.note("presence")
+
+    def _follow(self, loop: asyncio.AbstractEventLoop, stopping: threading.Event, seen: int) -> None:
+        due = {"noted": 0.0, ACCESS: 0.0, CLOCK: time.monotonic() + CLOCK_SECONDS}
+        devices: list[int] = []
+        while not stopping.wait(POLL_SECONDS):
+            topics, now = set[str](), time.monotonic()
+            try:
+                for entry_id, project, kind, subject, version in journal.since(seen):
+                    seen = max(seen, entry_id)
+                    topics |= {kind, f"{kind} {project}", f"{kind} {project} {subject}"}
+                    topics |= {f"new {kind} {project}"} if version == 1 else set()
+                if now >= due[ACCESS]:
+                    devices, earlier = (
+                        list(Device.objects.filter(revoked_at=None).values_list("pk", flat=True)),
+                        devices,
+                    )
+                    topics |= {ACCESS} if devices != earlier else set()
+                    due[ACCESS] = now + ACCESS_SECONDS
+            except DatabaseError as error:
+                logger.warning("Pages cannot be kept live for now: %s", error)
+                stopping.wait(1)
+            if self._noted and now >= due["noted"]:
+                with self._lock:
+                    topics, self._noted, due["noted"] = topics | self._noted, set(), now + SESSIONS_SECONDS
+            if now >= due[CLOCK]:
+                topics, due[CLOCK] = topics | {CLOCK}, now + CLOCK_SECONDS
+            if topics:
+                message = {"type": "changed", "topics": sorted(topics), "at": time.monotonic()}
+                asyncio.run_coroutine_threadsafe(get_channel_layer().group_send(GROUP, message), loop)
+        connection.close()
+
+
+follower = Follower()

@@ -1,0 +1,142 @@
+"""The socket of one open page. It pushes a region when its HTML has changed.
+
+A tab gets nothing more until it has acknowledged the last push, so a slow or paused one holds no
+queue and costs no render. Tabs on the same address share each render.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+from urllib.parse import parse_qsl
+from weakref import WeakValueDictionary
+
+from channels.generic.websocket import AsyncJsonWebsocketConsumer
+from django.template.loader import render_to_string
+from django.urls import Resolver404, resolve
+
+from throughline_site.core import credentials, journal
+from throughline_site.core.models import Device, Project
+from throughline_site.core.refusals import Refusal
+from throughline_site.doors.asgi_tools import headers_of
+from throughline_site.doors.browsers import DEVICE, caller_on, role_over
+from throughline_site.doors.dashboard.changes import ACCESS, CLOCK, GROUP, follower
+from throughline_site.doors.dashboard.regions import Elsewhere, Region, Rendered, Visit
+
+PREFIX = "/live"
+SHUT_OUT = 4403
+REST_SECONDS = 0.03  # under a flood of changes, this leaves tool calls their share
+
+_thread = ThreadPoolExecutor(1, "live")
+
+
+def _in_thread(function: Callable[..., Any], *arguments: Any) -> "asyncio.Future[Any]":
+    return asyncio.get_running_loop().run_in_executor(_thread, function, *arguments)
+
+
+class _Render:
+    """It shows every change from before it started."""
+
+    def __init__(self, region: Region, visit: Visit) -> None:
+        self.started_at = float("inf")  # while it waits for the thread, no change can be too late for it
+        self.result = _in_thread(self._render, region, visit)
+
+    def _render(self, region: Region, visit: Visit) -> Rendered | None:
+        self.started_at = time.monotonic()
+        try:
+            return region.render(visit)
+        except Elsewhere:
+            return None
+        except Refusal as refusal:  # such as a session whose transcript has gone
+            return Rendered(render_to_string("dashboard/refused.html", {"refusal": refusal}), "", frozenset())
+
+
+_renders: WeakValueDictionary[Hashable, _Render] = WeakValueDictionary()
+
+
+class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
+    groups = (GROUP,)
+    _pushing: asyncio.Task[None] | None = None
+
+    async def connect(self) -> None:
+        try:
+            self._match = resolve(self.scope["path"].removeprefix(PREFIX))
+            self._regions: tuple[Region, ...] = self._match.func.live_regions  # type: ignore[attr-defined]
+        except (Resolver404, AttributeError):
+            return await self.close()  # type: ignore[no-any-return]
+        device, last_entry = await _in_thread(lambda: (self._device(), journal.last_id()))
+        if device is None or not await _in_thread(self._has_project):
+            return await self.close()  # type: ignore[no-any-return]
+        self._caller = caller_on(device, role_over(device, self.scope, headers_of(self.scope)))
+        self._query = dict(parse_qsl(self.scope["query_string"].decode()))
+        self._shown: dict[Region, Rendered] = {}
+        self._held: dict[Region, _Render] = {}
+        # Everything is stale at first: that is how a page that was away catches up.
+        self._stale = dict.fromkeys(self._regions, time.monotonic())
+        self._woken, self._acknowledged = asyncio.Event(), asyncio.Event()
+        await self.accept()
+        follower.page_opened(last_entry)
+        self._pushing = asyncio.create_task(self._keep_pushing())
+        return None
+
+    async def disconnect(self, code: int) -> None:
+        if self._pushing:
+            self._pushing.cancel()
+            follower.page_closed()
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        if text_data == "refresh":
+            self._shown.clear()
+            self._stale = dict.fromkeys(self._regions, time.monotonic())
+            self._woken.set()
+        self._acknowledged.set()
+
+    async def changed(self, message: dict[str, Any]) -> None:
+        if self._pushing is None:
+            return
+        topics = set(message["topics"])
+        if ACCESS in topics and await _in_thread(self._device) is None:
+            self._pushing.cancel()
+            await self.close(SHUT_OUT)
+            return
+        if CLOCK in topics:
+            await self.send_json({})  # so that the page can tell a quiet line from a dead one
+        for region in self._regions:
+            if CLOCK in topics or region not in self._shown or topics & self._shown[region].topics:
+                self._stale[region] = message["at"]
+                self._woken.set()
+
+    async def _keep_pushing(self) -> None:
+        try:
+            while True:
+                if not self._stale:
+                    self._woken.clear()
+                    await self._woken.wait()
+                stale, self._stale = self._stale, {}
+                self._acknowledged.set()
+                for region, changed_at in sorted(stale.items(), key=lambda item: self._regions.index(item[0])):
+                    await self._push(region, changed_at)
+                await asyncio.gather(self._acknowledged.wait(), asyncio.sleep(REST_SECONDS))
+        except Exception:
+            await self.close()  # the page then says so, and reconnects
+            raise
+
+    async def _push(self, region: Region, changed_at: float) -> None:
+        address = (self.scope["path"], self.scope["query_string"]) if region.varies else None
+        key = (region, self._caller.role, address)
+        render = _renders.get(key)
+        if render is None or render.started_at < changed_at:
+            render = _renders[key] = _Render(region, Visit(self._caller, self._match.kwargs, self._query))
+        self._held[region] = render
+        rendered = await asyncio.shield(render.result)  # other tabs wait for it too
+        if rendered and rendered != self._shown.get(region):
+            self._shown[region] = rendered
+            self._acknowledged.clear()
+            await self.send_json({"id": region.id, "html": rendered.html})
+
+    def _device(self) -> Device | None:
+        return credentials.live_device(self.scope["session"].get(DEVICE))
+
+    def _has_project(self) -> bool:
+        return "project" not in self._match.kwargs or Project.objects.filter(pk=self._match.kwargs["project"]).exists()

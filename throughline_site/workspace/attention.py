@@ -1,0 +1,58 @@
+"""What needs a person, across projects."""
+
+import time
+from dataclasses import dataclass
+
+from decisions_app.models import Decision, DecisionStatus
+from packages_app.models import Discovery, DiscoveryKind, DiscoveryStatus
+from sessions_app.models import Session
+from sessions_app.ownership import project_namer
+from sessions_app.views import Glance, Viewer
+from sessions_app.warnings import SessionWarning
+from throughline_site.core.models import Project
+from throughline_site.workspace.models import Dismissal
+
+MOST_LIVE, MOST_OF_A_KIND = 24, 8
+_WARNING_SECONDS = 3600
+_URGENCY = ("collision", "loop", "overlap", "context", "compaction")
+
+
+@dataclass
+class Attention:
+    """In order of urgency. The lists hold the first few; the counts are of all."""
+
+    live: list[Glance]
+    waiting: list[Glance]
+    blockers: list[Discovery]
+    blocker_count: int
+    proposals: list[Decision]
+    proposal_count: int
+    warnings: list[tuple[Glance, SessionWarning]]
+
+    @property
+    def count(self) -> int:
+        return len(self.waiting) + self.blocker_count + self.proposal_count + len(self.warnings)
+
+
+def attention(most: int = MOST_OF_A_KIND) -> Attention:
+    live = Viewer(project_namer()).live(Session.objects.all(), MOST_LIVE)
+    projects = Project.objects.values("pk")  # lets the indexes, which start with the project, serve
+    blockers = Discovery.objects.filter(project__in=projects, status=DiscoveryStatus.OPEN, kind=DiscoveryKind.BLOCKER)
+    proposals = Decision.objects.filter(project__in=projects, status=DecisionStatus.PROPOSED)
+    return Attention(
+        live,
+        sorted((one for one in live if one.status == "needs_input"), key=lambda one: one.last_activity_at),
+        list(blockers.select_related("project", "package").order_by("-pk")[:most]),
+        blockers.count(),
+        list(proposals.select_related("project").order_by("-pk")[:most]),
+        proposals.count(),
+        _fresh_warnings(live),
+    )
+
+
+def _fresh_warnings(live: list[Glance]) -> list[tuple[Glance, SessionWarning]]:
+    since = time.time() - _WARNING_SECONDS
+    fresh = {one.key: (session, one) for session in live for one in session.warnings if one.at.timestamp() > since}
+    for key in Dismissal.objects.filter(key__in=fresh).values_list("key", flat=True):
+        del fresh[key]
+    return sorted(fresh.values(), key=lambda pair: (_URGENCY.index(pair[1].kind), pair[1].key))
