@@ -8,12 +8,11 @@ import statistics
 import subprocess
 import sys
 import time
-from urllib.parse import urlsplit
 
 import psutil
 
 from benchmarks.measure import median_ms, milliseconds, new_project, print_table, run_module
-from tests.support.sandbox import CRITERIA, Http
+from tests.support.sandbox import CRITERIA
 
 PACKAGES = int(os.environ.get("BENCH_PACKAGES", 10_000))
 ROUNDS = 40
@@ -88,10 +87,7 @@ def inside():
 
 
 def other_doors(box):
-    agent, browser = box.client("agent"), Http(box.port)
-    browser.send("GET", urlsplit(box.ok("login")).path)
-    cookies = browser.response.headers.get_all("Set-Cookie")
-    browser.headers["Cookie"] = "; ".join(cookie.partition(";")[0] for cookie in cookies)
+    agent, browser = box.client("agent"), box.browser()
 
     def fetch(client, method, path, body=None):
         assert client.send(method, path, body)[0] in (200, 201)

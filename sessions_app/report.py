@@ -1,5 +1,6 @@
 """The retrospective. The same session gives the same text, apart from what only a live one has."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -63,7 +64,10 @@ def retrospective(session: SessionView, limits: list[PlanLimit]) -> str:
         ]
         sections["Plan limits"] = _table(("Provider", "Window", "Used", "Resets", "Read"), rows)
     sections["Questions"] = "\n".join(f"{number}. {question}" for number, question in enumerate(QUESTIONS, 1))
-    blocks = [f"# Retrospective: {inline(session.title)}", *(f"## {name}\n\n{text}" for name, text in sections.items())]
+    blocks = [
+        f"# Retrospective: {_literal(session.title)}",
+        *(f"## {name}\n\n{text}" for name, text in sections.items()),
+    ]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -87,11 +91,16 @@ def _facts(session: SessionView) -> list[tuple[str, object]]:
 
 
 def _repository(session: SessionView) -> str:
-    recorded = f"Last recorded branch: {inline(session.branch or 'none')}."
+    recorded = f"Last recorded branch: {_literal(session.branch or 'none')}."
     if session.git is None:
         return recorded
     changes = _table(("Uncommitted", "Path"), [(change.status, change.path) for change in session.git.changes])
-    return f"{recorded} Now on {inline(session.git.branch)}.\n\n{changes}"
+    return f"{recorded} Now on {_literal(session.git.branch)}.\n\n{changes}"
+
+
+def _literal(text: str) -> str:
+    """No link, emphasis or end of a cell. An underscore inside a word is none of those."""
+    return re.sub(r"\\.|([\[*`~|]|(?<!\w)_)", lambda found: f"\\{found[1]}" if found[1] else found[0], inline(text))
 
 
 def _time(moment: object) -> str:
@@ -100,7 +109,7 @@ def _time(moment: object) -> str:
 
 def _table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     def cell(value: object) -> str:
-        return f"{value:,}" if isinstance(value, int) else inline(str(value or "")).replace("|", r"\|")
+        return f"{value:,}" if isinstance(value, int) else _literal(str(value or ""))
 
     lines = [f"| {' | '.join(map(cell, row))} |" for row in rows]
     return "\n".join([f"| {' | '.join(heading)} |", "|" + "---|" * len(heading), *lines]) if lines else "None."

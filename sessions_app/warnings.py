@@ -54,7 +54,7 @@ def concurrent_edits(session: Session) -> dict[str, Edits]:
         session__first_edit_at__lte=session.last_edit_at + COLLISION_SECONDS,
     )
     columns = ("pk", "session__title", "session__started_at", "session__ended_at", "edits")
-    return {id: Edits(*rest) for id, *rest in concurrent.values_list(*columns)}  # type: ignore[arg-type]
+    return {id: Edits(*rest) for id, *rest in concurrent.values_list(*columns)}
 
 
 def flow_score(snapshot: Snapshot) -> int:

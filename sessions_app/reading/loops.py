@@ -14,7 +14,7 @@ POLLING_TOOLS = frozenset({"BashOutput", "TaskOutput", "TaskList", "write_stdin"
 
 _NOT_COMPARED = ("description", "timeout", "yield_time_ms", "max_output_tokens")
 _SLEEP = re.compile(r"\s*sleep\s+[\d.]+[smh]?\s*")
-# It starts only at a number's first digit and never gives digits back, so a long row of numbers costs no more than text.
+# It starts only at a number's first digit and never gives digits back, so a long row of numbers is quick.
 _DURATION = re.compile(r"[0-9](?<![0-9]{2})[0-9]*+(?:\.[0-9]++|m ?[0-9.]{1,9}+)? ?(?:[mµn]?s|secs?|seconds?)\b")
 _CODEX_NOISE = re.compile(
     r"(?m)^(?:Chunk ID|Wall time|Original token count)\b.*"

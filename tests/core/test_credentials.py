@@ -37,11 +37,11 @@ def test_another_projects_token_cannot_be_revoked(owner, stranger):
 def test_a_login_link_works_once(db):
     secret = credentials.issue_login_path().split("/")[2]
 
-    assert [credentials.redeem_login(secret) for _ in range(2)] == [True, False]
+    assert [bool(credentials.redeem_login(secret, "A browser")) for _ in range(2)] == [True, False]
 
 
 def test_a_login_link_expires(db):
     secret = credentials.issue_login_path().split("/")[2]
     LoginLink.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
 
-    assert not credentials.redeem_login(secret)
+    assert not credentials.redeem_login(secret, "A browser")

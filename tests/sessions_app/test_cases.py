@@ -118,7 +118,7 @@ def test_the_recordings_give_shells_plans_the_inventory_and_limits(machine):
         (0, ""),
         (1, "reviewer"),
         (1, "general-purpose"),
-        (2, "Explore"),
+        (2, "general-purpose"),
     ]
     assert (claude.agents[1].description, codex.agents[1].description) == ("Review the tax change", "reviewer")
     assert (claude.approval_mode, codex.approval_mode, codex.branch) == ("default", "never", "main")

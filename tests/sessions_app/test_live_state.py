@@ -152,14 +152,19 @@ def test_git_is_read_for_a_live_session_only_and_never_written(machine, box):
 
 def test_a_past_sessions_report_is_always_the_same_and_keeps_titles_as_text(machine):
     claude = (
-        machine.claude().run("ls").run("ls").run("ls").write({"type": "custom-title", "customTitle": "<b>@.env"}).age()
+        machine.claude()
+        .run("ls")
+        .run("ls")
+        .run("ls")
+        .write({"type": "custom-title", "customTitle": "<b>@.env [a](b)"})
+        .age()
     )
     machine.index()
 
     first, second = (get_session_report(machine.owner, claude.id).markdown for _ in "ab")
 
     assert first == second
-    assert first.startswith("# Retrospective: \\<b>\\@.env")
+    assert first.startswith("# Retrospective: \\<b>\\@.env \\[a](b)")
     assert "| primary | Bash | 3 |" in first
     assert "Plan limits" not in first
     os.utime(claude.path)

@@ -14,6 +14,10 @@ def missing(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
+def chromium():
+    return shutil.which("chromium") or shutil.which("chromium-browser") or missing("chromium")
+
+
 def from_npm(name, node=20):
     if not (NPM_BIN / name).exists() or not shutil.which("node"):
         missing(f"{name} from npm: install Node.js and run `make test`")

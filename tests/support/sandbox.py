@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 COMMAND = str(Path(sys.executable).with_name("throughline"))
 CRITERIA = "The endpoint answers 200 and lists every open order."
@@ -168,6 +169,14 @@ class Sandbox:
 
     def client(self, role, **headers):
         return Http(self.port, self.ok("token", "--role", role), **headers)
+
+    def browser(self, link=None, **headers):
+        """A connection with the cookies that a login link gave it."""
+        browser = Http(self.port, **headers)
+        browser.send("GET", urlsplit(link or self.ok("login")).path)
+        cookies = browser.response.headers.get_all("Set-Cookie")
+        browser.headers["Cookie"] = "; ".join(cookie.partition(";")[0] for cookie in cookies)
+        return browser
 
     def relay(self, *options, cwd=None, **env):
         return Stdio([COMMAND, "mcp", *options], cwd or self.repo, self.env | env)

@@ -73,7 +73,7 @@ def role_over(device: Device, scope: Any, headers: Any) -> Role:
 
 def role_of(request: HttpRequest, device: Device | None = None) -> Role | None:
     device = device or device_of(request)
-    return device and role_over(device, {"client": (request.META["REMOTE_ADDR"], 0)}, request.headers)
+    return role_over(device, {"client": (request.META["REMOTE_ADDR"], 0)}, request.headers) if device else None
 
 
 def paired_only(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:

@@ -39,7 +39,7 @@ def set_addresses(urls: list[str]) -> None:
 def deliver(text: str) -> bool:
     import apprise
 
-    return bool(apprise.Apprise(addresses()).notify(title="Throughline", body=text))  # type: ignore[arg-type]
+    return bool(apprise.Apprise(addresses()).notify(title="Throughline", body=text))
 
 
 def request_if_needed() -> None:

@@ -33,9 +33,8 @@ def columns(stacks: Sequence[tuple[str, Sequence[int]]]) -> Columns:
         for name, value in zip(PARTS, parts, strict=True):
             if value:
                 height += value / top * 100
-                rects.append(
-                    f'<rect class="{name}" x="{place * 10 + 1.2}" width="7.6" y="{100 - height:.2f}" height="{value / top * 100:.2f}"/>'
-                )
+                upright = f'y="{100 - height:.2f}" height="{value / top * 100:.2f}"'
+                rects.append(f'<rect class="{name}" x="{place * 10 + 1.2}" width="7.6" {upright}/>')
         slot = f'<rect class="slot" x="{place * 10}" width="10" height="100"/>'
         shapes.append((tip, SafeString(slot + "".join(rects))))
     return Columns(format_html_join("", "<g><title>{}</title>{}</g>", shapes), max(len(stacks), 1) * 10, top)

@@ -156,7 +156,7 @@ def ago(moment: datetime) -> SafeString:
 
 @register.filter
 def marked(snippet: str) -> SafeString:
-    return SafeString(re.sub("«([^«»]*)»", r"<mark>\1</mark>", escape(snippet)))
+    return SafeString(re.sub("«([^«»]*)»", r"<mark>\1</mark>", escape(re.sub(r"\*\*|`", "", snippet))))
 
 
 @register.filter
@@ -193,8 +193,8 @@ def with_query(context: template.Context, **changes: object) -> str:
 def posts(operation: str, owner: Any = None, done: str = "") -> SafeString:
     """A form's attributes. `owner` is a project, or a record of one."""
     project = f"/p/{getattr(owner, 'project_id', owner.pk)}" if owner else ""
-    attributes = 'method="post" action="{0}/do/{1}/" hx-post="{0}/do/{1}/" hx-target="find .answer" hx-sync="this:drop" data-done="{2}"'
-    return format_html(attributes, project, operation, done)
+    sending = 'method="post" action="{0}" hx-post="{0}" hx-target="find .answer" hx-sync="this:drop" data-done="{1}"'
+    return format_html(sending, f"{project}/do/{operation}/", done)
 
 
 @register.simple_tag(takes_context=True)

@@ -77,5 +77,5 @@ urlpatterns = [
     path("devices/pair/", machine.pairing_code),
     path("do/<str:name>/", act),
     path("p/<number:project>/", include(in_a_project)),
-    re_path(r"/$", no_such_page),
+    re_path(r".*/$", no_such_page),
 ]

@@ -23,7 +23,7 @@ from throughline_site.doors.browsers import paired_only
 from throughline_site.doors.dashboard import charts
 from throughline_site.doors.dashboard.regions import Elsewhere, Visit, refused, region
 
-RECENT_IN_RAIL, HISTORY_PAGE = 30, 40
+RECENT_IN_RAIL, PAST_IN_A_PROJECT, HISTORY_PAGE = 40, 5, 40
 MOST_AGENTS, MOST_WARNINGS, MOST_CHANGES, MOST_ROWS = 40, 10, 200, 10
 PERIODS = ("7", "30", "90")
 
@@ -56,7 +56,10 @@ def rail(visit: Visit) -> dict[str, Any]:
         groups[project_of(past.repository, past.cwd)].append(
             {"id": past.id, "title": past.title, "at": moment(past.ended_at)}
         )
-    projects = [(name, rows, any(row.get("status") == "needs_input" for row in rows)) for name, rows in groups.items()]
+    projects = [
+        (name, rows[: len(live) + PAST_IN_A_PROJECT], any(row.get("status") == "needs_input" for row in rows))
+        for name, rows in groups.items()
+    ]
     return {"projects": projects, "topics": {"sessions", "presence", "dismissal"}}
 
 
