@@ -93,6 +93,8 @@ def main():
         run_module(box, "benchmarks.populate", 10_000)
         sessions = box.json("sessions", "index")["sessions"]
         box.serve()
+        time.sleep(5)
+        at_rest = psutil.Process(box.server.pid).memory_info().rss / 1e6
         paths = ["/", f"/sessions/{watched.id}/", f"/sessions/{watched.id}/report/", "/history/", "/usage/?days=90"]
         paths += [*(f"/p/1/{path}" for path in IN_PROJECT), "/search/?q=order", "/setup/"]
         browser = box.browser(Accept_Encoding="identity")
@@ -103,5 +105,6 @@ def main():
         rows = [(f"`{path.replace(watched.id, 'ID')}`", median_ms(lambda path=path: load(path))) for path in paths]
         print_table(f"Pages with {sessions:,} sessions and 10,000 packages, ms", ("Page", "Median"), rows)
         rows = list(in_the_browser(box, paths, watched))
-        rows.append(("Server memory afterwards, MB", psutil.Process(box.server.pid).memory_info().rss / 1e6, ""))
         print_table("Until it is in the DOM, ms at p95", ("Change", "1 tab", f"{TABS} tabs"), rows)
+        in_use = psutil.Process(box.server.pid).memory_info().rss / 1e6
+        print_table("The server's memory, MB", ("Idle after start", "After all of that"), [(at_rest, in_use)])

@@ -13,12 +13,13 @@ from sessions_app.store import sessions_changed
 from sessions_app.watcher import presence_changed
 from throughline_site.core import journal
 from throughline_site.core.models import Device
+from throughline_site.doors.dashboard.regions import ATTENTION_TOPICS
 
 logger = logging.getLogger(__name__)
 
 GROUP = "pages"
 CLOCK, ACCESS = "clock", "access"  # these two concern every page
-POLL_SECONDS = 0.015
+POLL_SECONDS = 0.01
 # Transcripts change many times a second, and a person cannot read that fast.
 SESSIONS_SECONDS, ACCESS_SECONDS, CLOCK_SECONDS = 0.08, 0.25, 10
 
@@ -30,12 +31,14 @@ class Follower:
         self._lock = threading.Lock()
         self._noted: set[str] = set()
         self._pages = 0
+        self.attention_version = 0  # goes up whenever what needs a person may have changed
         self._stopping = threading.Event()
         sessions_changed.connect(self._sessions_changed)
         presence_changed.connect(self._presence_changed)
 
     def page_opened(self, last_entry: int) -> None:
         self._pages += 1
+        self.attention_version += 1
         if self._pages == 1:
             self._stopping = threading.Event()
             arguments = (asyncio.get_running_loop(), self._stopping, last_entry)
@@ -82,6 +85,7 @@ class Follower:
                     topics, self._noted, due["noted"] = topics | self._noted, set(), now + SESSIONS_SECONDS
             if now >= due[CLOCK]:
                 topics, due[CLOCK] = topics | {CLOCK}, now + CLOCK_SECONDS
+            self.attention_version += bool(topics & {*ATTENTION_TOPICS, CLOCK})
             if topics:
                 message = {"type": "changed", "topics": sorted(topics), "at": time.monotonic()}
                 asyncio.run_coroutine_threadsafe(get_channel_layer().group_send(GROUP, message), loop)

@@ -8,6 +8,7 @@ import asyncio
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl
 from weakref import WeakValueDictionary
@@ -23,6 +24,7 @@ from throughline_site.doors.asgi_tools import headers_of
 from throughline_site.doors.browsers import DEVICE, caller_on, role_over
 from throughline_site.doors.dashboard.changes import ACCESS, CLOCK, GROUP, follower
 from throughline_site.doors.dashboard.regions import Elsewhere, Region, Rendered, Visit
+from throughline_site.workspace.attention import Attention, attention
 
 PREFIX = "/live"
 SHUT_OUT = 4403
@@ -33,6 +35,16 @@ _thread = ThreadPoolExecutor(1, "live")
 
 def _in_thread(function: Callable[..., Any], *arguments: Any) -> "asyncio.Future[Any]":
     return asyncio.get_running_loop().run_in_executor(_thread, function, *arguments)
+
+
+def _shared_attention() -> Attention:
+    """It is on every page, and the costliest part of most, so one change has it worked out once."""
+    return _attention_as_of(follower.attention_version)
+
+
+@lru_cache(maxsize=1)
+def _attention_as_of(_version: int) -> Attention:
+    return attention()
 
 
 class _Render:
@@ -87,6 +99,7 @@ class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         if text_data == "refresh":
+            follower.attention_version += 1
             self._shown.clear()
             self._stale = dict.fromkeys(self._regions, time.monotonic())
             self._woken.set()
@@ -127,7 +140,9 @@ class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         key = (region, self._caller.role, address)
         render = _renders.get(key)
         if render is None or render.started_at < changed_at:
-            render = _renders[key] = _Render(region, Visit(self._caller, self._match.kwargs, self._query))
+            render = _renders[key] = _Render(
+                region, Visit(self._caller, self._match.kwargs, self._query, look=_shared_attention)
+            )
         self._held[region] = render
         rendered = await asyncio.shield(render.result)  # other tabs wait for it too
         if rendered and rendered != self._shown.get(region):

@@ -1,7 +1,7 @@
 """A page is a frame around regions. The same code renders a region for a request and for a push."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -32,6 +32,7 @@ class Visit:
     route: Mapping[str, Any]
     query: Mapping[str, str]
     csrf_token: str = "NOTPROVIDED"  # a push is shared between tabs, whose script sends their own
+    look: Callable[[], Attention] = field(default=attention, kw_only=True)
 
     @cached_property
     def project(self) -> Project:
@@ -45,7 +46,7 @@ class Visit:
 
     @cached_property
     def attention(self) -> Attention:
-        return attention()
+        return self.look()
 
     def filters(self, *names: str) -> dict[str, str]:
         return {name: self.query[name].strip() for name in names if self.query.get(name, "").strip()}
