@@ -22,6 +22,13 @@ DEFAULTS = {
     "THROUGHLINE_LOG_LEVEL": "INFO",
     "THROUGHLINE_ALLOWED_HOSTS": "",
     "THROUGHLINE_CLAUDE_USAGE": "0",
+    "THROUGHLINE_INTEGRATION_BRANCH": "",
+    "THROUGHLINE_REVIEW_MODEL": "",
+    "THROUGHLINE_GATE_TIMEOUT": "3600",
+    "THROUGHLINE_LINT_DEBOUNCE": "30",
+    "THROUGHLINE_TDD_MAX_LINES": "500",
+    "THROUGHLINE_TDD_MAX_TOUCHED": "8",
+    "THROUGHLINE_TDD_MAX_FILE_DIFF": "300",
     "CLAUDE_CONFIG_DIR": "",
     "CLAUDE_PROJECTS_DIR": "",
     "CLAUDE_SESSION_FILE": "",
@@ -98,6 +105,28 @@ def docs_dir() -> Path:
 
 def debounce_seconds() -> float:
     return _number("THROUGHLINE_DEBOUNCE_MS", 0, 60_000) / 1000
+
+
+def integration_branch() -> str:
+    return _text("THROUGHLINE_INTEGRATION_BRANCH")
+
+
+def review_model() -> str:
+    return _text("THROUGHLINE_REVIEW_MODEL")
+
+
+def gate_seconds() -> int:
+    return _number("THROUGHLINE_GATE_TIMEOUT", 1, 86_400)
+
+
+def lint_debounce_seconds() -> int:
+    return _number("THROUGHLINE_LINT_DEBOUNCE", 0, 86_400)
+
+
+def tdd_bound(name: str) -> float:
+    """A bound that is not a positive integer is off."""
+    text = _text(f"THROUGHLINE_TDD_MAX_{name}")
+    return int(text) if text.isdecimal() and int(text) else float("inf")
 
 
 def log_level() -> str:

@@ -1,0 +1,1 @@
+"""Reads and checks design documents. Nothing here needs Django."""

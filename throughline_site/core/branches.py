@@ -1,0 +1,120 @@
+"""Running git, and finding the integration branch with the settings that it holds."""
+
+import os
+import subprocess
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from throughline_site.core import config
+from throughline_site.core.refusals import Invalid
+
+SETTINGS_FILE = "throughline.toml"
+FETCH_SECONDS = 20
+_LOCAL, _REMOTE = "refs/heads/", "refs/remotes/origin/"
+# A git hook sets these, and they would point every call at that hook's repository.
+_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+class Settings(msgspec.Struct):
+    integration_branch: str = ""
+    checks: dict[str, str] = {}
+    agents: dict[str, str] = {}
+
+
+class Integration(NamedTuple):
+    branch: str
+    commit: str
+    settings: Settings
+
+
+class GitFailed(Invalid):
+    pass
+
+
+def git_bytes(folder: Path, *arguments: str, sent: bytes = b"", seconds: float | None = None) -> bytes:
+    env = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK} | {"GIT_TERMINAL_PROMPT": "0"}
+    command = ["git", "--literal-pathspecs", *arguments]
+    try:
+        done = subprocess.run(command, cwd=folder, env=env, input=sent, capture_output=True, timeout=seconds)
+    except subprocess.TimeoutExpired:
+        raise GitFailed(f"git {arguments[0]} did not finish in {seconds} seconds.") from None
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise GitFailed(f"git {arguments[0]} failed in {folder}: {said or f'exit status {done.returncode}'}")
+    return done.stdout
+
+
+def git(folder: Path, *arguments: str, seconds: float | None = None) -> str:
+    return git_bytes(folder, *arguments, seconds=seconds).decode(errors="replace").rstrip("\n")
+
+
+def read_blobs(folder: Path, names: Iterable[str]) -> list[bytes | None]:
+    """Each object, named by id or as COMMIT:PATH, in one call. None for one that the clone lacks."""
+    if not (names := list(names)):
+        return []
+    output = git_bytes(folder, "cat-file", "--batch", sent="".join(f"{name}\n" for name in names).encode())
+    blobs: list[bytes | None] = []
+    position = 0
+    for _ in names:
+        end = output.index(b"\n", position)
+        *_, kind, size = output[position:end].split()
+        position = end + 1
+        blobs.append(output[position : position + int(size)] if kind == b"blob" and size.isdigit() else None)
+        position += int(size) + 1 if size.isdigit() else 0
+    return blobs
+
+
+def fetch(folder: Path) -> str:
+    """Says why, if origin could not be reached. A repository without an origin has nothing to fetch."""
+    try:
+        if "origin" in git(folder, "remote").split():
+            git(folder, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "origin", seconds=FETCH_SECONDS)
+    except GitFailed as failure:
+        return str(failure)
+    return ""
+
+
+def tips(folder: Path) -> dict[str, str]:
+    """The commit of each local and fetched branch. origin's HEAD gives the name of its default branch instead."""
+    listed = git(folder, "for-each-ref", "--format=%(refname) %(objectname) %(symref)", _LOCAL, _REMOTE)
+    return {ref: target or commit for ref, commit, target in (line.split(" ") for line in listed.split("\n") if line)}
+
+
+def default_branch(known: Mapping[str, str]) -> str:
+    origins = known.get(f"{_REMOTE}HEAD", "").removeprefix(_REMOTE)
+    return next((name for name in (origins, "main", "master") if any(tips_of(name, known))), "")
+
+
+def tips_of(branch: str, known: Mapping[str, str]) -> tuple[str, str]:
+    return known.get(_LOCAL + branch, ""), known.get(_REMOTE + branch, "")
+
+
+def integration(folder: Path, known: Mapping[str, str] | None = None) -> Integration:
+    """The default branch may name another. No other branch has a say, since it may be the one being judged."""
+    known = tips(folder) if known is None else known
+    branch = config.integration_branch() or default_branch(known)
+    found = _at(folder, branch, known)
+    named = found.settings.integration_branch
+    return _at(folder, named, known) if named and named != branch and not config.integration_branch() else found
+
+
+def _at(folder: Path, branch: str, known: Mapping[str, str]) -> Integration:
+    local, remote = tips_of(branch, known)
+    if not (local or remote):
+        raise Invalid(
+            f"{folder} has no branch {branch or 'main or master'} with a commit; "
+            "make one, or set THROUGHLINE_INTEGRATION_BRANCH."
+        )
+    # A merge made here counts before it is pushed, unless origin has moved on too.
+    is_ahead = local and (remote in ("", local) or git(folder, "rev-list", "-1", remote, f"^{local}") == "")
+    commit = local if is_ahead else remote
+    (content,) = read_blobs(folder, [f"{commit}:{SETTINGS_FILE}"])
+    try:
+        settings = msgspec.convert(tomllib.loads((content or b"").decode("utf-8-sig")), Settings)
+    except ValueError as error:
+        raise Invalid(f"{SETTINGS_FILE} on {branch} cannot be used: {error}.") from None
+    return Integration(branch, commit, settings)
