@@ -16,6 +16,7 @@ HOOK_EVENTS = {
     "session-end": "SessionEnd",
 }
 STATUS_LINE = "status-line"
+AFTER_EDIT, AFTER_EDIT_EVENT = "after-edit", "PostToolUse"
 REPOSITORY_MARKER = Path("docs/.throughline-bootstrap.json")
 
 

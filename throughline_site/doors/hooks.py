@@ -1,6 +1,7 @@
 """What client hooks run. A hook never fails or stalls the agent: with nothing to say, it says nothing."""
 
 import json
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -9,20 +10,31 @@ from typing import Any
 from sessions_app import marks
 from throughline_site.core import config
 from throughline_site.core.files import read_json_object
-from throughline_site.core.local import HOOK_EVENTS, REPOSITORY_MARKER, STATUS_LINE, LocalState, own_command
+from throughline_site.core.git import find_repository
+from throughline_site.core.local import (
+    AFTER_EDIT,
+    AFTER_EDIT_EVENT,
+    HOOK_EVENTS,
+    REPOSITORY_MARKER,
+    STATUS_LINE,
+    LocalState,
+    own_command,
+)
 from throughline_site.core.running import announced_server
 
 SERVER_SECONDS = 1
 COMMAND_SECONDS = 4
+MOST_CHARACTERS = 6000  # clients cut what is much longer
+NAMES = (*HOOK_EVENTS, AFTER_EDIT, STATUS_LINE)
 
 _READ_CONTEXT = b'{"jsonrpc":"2.0","id":1,"method":"resources/read","params":{"uri":"throughline://active-context"}}'
 
 
 def main(arguments: list[str]) -> int:
     name = arguments[0] if arguments else ""
-    if name not in (*HOOK_EVENTS, STATUS_LINE):
+    if name not in NAMES:
         # Not exit status 2, with which a client blocks what the agent was doing.
-        print(f"throughline hook takes one of: {', '.join([*HOOK_EVENTS, STATUS_LINE])}.", file=sys.stderr)
+        print(f"throughline hook takes one of: {', '.join(NAMES)}.", file=sys.stderr)
         return 0
     sent = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
     try:
@@ -50,11 +62,44 @@ def _handle(name: str, event: dict[str, Any], *, has_own_line: bool) -> None:
         marks.note_waiting(event)
     elif name == "session-end":
         marks.note_ended(event)
-    elif local := LocalState.holding(Path(event["cwd"]) if isinstance(event.get("cwd"), str) else Path.cwd()):
+    elif name == AFTER_EDIT:
+        _tell_agent(
+            AFTER_EDIT_EVENT, "\n\n".join(filter(None, map(_check_edit, _edited_files(event))))[:MOST_CHARACTERS]
+        )
+    elif local := LocalState.holding(_folder_of(event)):
         _refresh_after_upgrade(local)
-        if context := _from_server(local) or _without_server(local):
-            output = {"hookEventName": HOOK_EVENTS[name], "additionalContext": context}
-            print(json.dumps({"hookSpecificOutput": output}))
+        _tell_agent(HOOK_EVENTS[name], _from_server(local) or _without_server(local))
+
+
+def _folder_of(event: dict[str, Any]) -> Path:
+    return Path(event["cwd"]) if isinstance(event.get("cwd"), str) else Path.cwd()
+
+
+def _tell_agent(event_name: str, context: str) -> None:
+    if context:
+        print(json.dumps({"hookSpecificOutput": {"hookEventName": event_name, "additionalContext": context}}))
+
+
+def _edited_files(event: dict[str, Any]) -> list[Path]:
+    match event.get("tool_input"):
+        case {"file_path": str(name)}:
+            names = [name]
+        case {"command": str(patch)}:  # Codex's apply_patch
+            names = re.findall(r"(?m)^\*\*\* (?:Add File|Update File|Move to): (.+?)\r?$", patch)
+        case _:
+            names = []
+    return list(dict.fromkeys((_folder_of(event) / name).resolve() for name in names))
+
+
+def _check_edit(path: Path) -> str:
+    """Codex has one hook for all projects, so the project that holds the file says whether it wants this."""
+    from gates_app.edit_checks import check_edited_file
+
+    local = LocalState.holding(path.parent)
+    if not (local and local.marker().get("format_on_edit")):
+        return ""
+    repository = find_repository(path.parent)
+    return check_edited_file(path, repository.worktree if repository else local.root(), local.folder)
 
 
 def _run_own_status_line(command: str, sent: bytes) -> int:

@@ -19,13 +19,15 @@ from throughline_site.core import config
 from throughline_site.core.files import read_json_object
 from throughline_site.core.local import LocalState, user_marker_path
 from throughline_site.core.refusals import Forbidden, NotFound, Refusal
+from throughline_site.doors.mcp import prompts
 from throughline_site.doors.server.launch import ensure_server
 
 Message = dict[str, Any]
 
 PROTOCOLS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 CALL_SECONDS = 60
-PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INTERNAL_ERROR = -32700, -32600, -32601, -32603
+PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND = -32700, -32600, -32601
+INVALID_PARAMS, INTERNAL_ERROR = -32602, -32603
 
 _NOTHING_LISTED: dict[str, Message] = {
     "tools/list": {"tools": []},
@@ -63,7 +65,10 @@ class Relay:
             return None  # the server keeps no session, so a notification tells it nothing
         if message["method"] == "server/discover":  # clients then fall back to `initialize`
             return self._send(_error(message["id"], METHOD_NOT_FOUND, "Method not found"))
-        result = self._own_result(str(message["method"]), message.get("params") or {})
+        try:
+            result = self._own_result(str(message["method"]), message.get("params") or {})
+        except Refusal as refusal:
+            return self._send(_error(message["id"], INVALID_PARAMS, refusal.coded))
         if result is None:
             self._forwarder.submit(lambda: self._send(self._forward(message, line)))
         else:
@@ -75,6 +80,8 @@ class Relay:
             return {}
         if method == "tools/call" and params.get("name") == signals.TOOL and self._role == "agent":
             return _signal_result(params.get("arguments") or {})
+        if method == "prompts/get":
+            return prompts.get_prompt(str(params.get("name")))
         if method != "initialize" and method not in _NOTHING_LISTED:
             return None
         # Codex starts the relay in every folder. Outside a project it offers the signal at most, and starts nothing.
@@ -95,6 +102,8 @@ class Relay:
             return {"tools": [tool for tool in listed if tool["name"] == signals.TOOL]}
         if not registered:
             return _NOTHING_LISTED[method]
+        if method == "prompts/list":
+            return prompts.list_prompts()
         return catalogue[self._role].get(method) if catalogue.get("version") == config.VERSION else None
 
     def _forward(self, message: Message, line: bytes) -> Message:

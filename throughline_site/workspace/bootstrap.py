@@ -15,7 +15,8 @@ from throughline_site.workspace.wiring.changes import Change, plan_change
 from throughline_site.workspace.wiring.clients import Wiring
 from throughline_site.workspace.wiring.files import Scope
 
-CHOICES = ("local_only", "desktop", "planner")
+CHOICES = ("local_only", "desktop", "planner", "format_on_edit")
+_OF_BOOTSTRAP = ("local_steps_completed", "updated_at")
 
 
 class Setup:
@@ -61,8 +62,8 @@ class Setup:
     def changes(self) -> list[Change]:
         return [plan_change(self.wiring, file, add=True) for file in self.wiring.files()]
 
-    def wire(self) -> list[Change]:
-        changes = self.changes()
+    def wire(self, *, leave: Path | None = None) -> list[Change]:
+        changes = [change for change in self.changes() if change.file.path != leave]
         were_empty = self._marker.get("were_empty", {})
         for change in changes:
             if change.is_needed:
@@ -72,11 +73,12 @@ class Setup:
         chosen = {name: getattr(self.wiring, name) for name in CHOICES}
         place = {"schema": 1, "plugin_version_seen": config.VERSION, "root": str(self.wiring.root)}
         for_undo = {"were_empty": were_empty, "already_there": self.wiring.already_there}
-        self.local.save_marker(place | chosen | {"docs_dir": self._docs_dir} | for_undo)
+        kept = {key: self._marker[key] for key in _OF_BOOTSTRAP if key in self._marker}
+        self.local.save_marker(place | chosen | {"docs_dir": self._docs_dir} | for_undo | kept)
         return changes
 
     def undoing_changes(self) -> list[Change]:
-        everything = replace(self.wiring, desktop=True, planner=True)
+        everything = replace(self.wiring, desktop=True, planner=True, format_on_edit=True)
         others_remain = any(folder != self.local.folder for folder in self.local.folder.parent.glob("*"))
         others_remain |= user_marker_path().exists()
         files = [file for file in everything.files() if not (others_remain and file.scope is Scope.EVERY_PROJECT)]
@@ -118,9 +120,8 @@ class UserSetup:
 
     def undoing_changes(self) -> list[Change]:
         projects_remain = any(config.home().glob("checkouts/*"))
-        files = [
-            file for file in self.wiring.user_files() if not (projects_remain and file.scope is Scope.EVERY_PROJECT)
-        ]
+        everything = replace(self.wiring, format_on_edit=True).user_files()
+        files = [file for file in everything if not (projects_remain and file.scope is Scope.EVERY_PROJECT)]
         return [plan_change(self.wiring, file, add=False) for file in files]
 
     def undo(self) -> list[Change]:

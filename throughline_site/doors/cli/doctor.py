@@ -1,6 +1,7 @@
 """Tries each link in the way that its client would use it."""
 
 import json
+import os
 import shutil
 import subprocess
 import threading
@@ -95,14 +96,21 @@ def _transcripts() -> Iterator[Finding]:
 
 
 def _wiring(folder: Path) -> Iterator[Finding]:
+    outdated: dict[str, list[Path]] = {}
+    current: dict[str, list[Path]] = {}
     for change in setup_of(folder).changes():
         link, path = change.file.purpose, change.file.path
         if change.problem:
             yield Finding(link, "fail", f"{path}: {change.problem}", f"correct that, then {RUN_INIT}")
-        elif change.is_needed:
-            yield Finding(link, "fail", f"missing or out of date in {path}", RUN_INIT)
+        elif change.kept_because:
+            yield Finding(link, "note", f"{path}: {change.kept_because}")
         else:
-            yield Finding(link, "ok", str(path))
+            (outdated if change.is_needed else current).setdefault(link, []).append(path)
+    for link, paths in (current | outdated).items():
+        if link in outdated:
+            yield Finding(link, "fail", f"missing or out of date in {os.path.commonpath(paths)}", RUN_INIT)
+        else:
+            yield Finding(link, "ok", os.path.commonpath(paths))
 
 
 def _hook(checkout: Checkout) -> Finding:

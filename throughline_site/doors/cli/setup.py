@@ -1,6 +1,7 @@
 """Commands that set a repository up and look after it."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +23,10 @@ TO_TRUST = """Left for you to trust, the first time that each client starts here
   Claude Code: the folder.
   Codex: the folder, then Throughline's hooks."""
 
+format_on_edit_option = click.option(
+    "--format-on-edit", is_flag=True, help="Format and lint each file that an agent edits, and show it the errors."
+)
+
 
 def _commands() -> list[str]:
     from throughline_site.doors.cli.root import command_names, root
@@ -33,6 +38,22 @@ def setup_of(folder: Path, **choices: bool) -> "Setup":
     from throughline_site.workspace.bootstrap import Setup
 
     return Setup(folder, _commands(), **choices)
+
+
+def register_and_wire(
+    setup: "Setup", project: str | None = None, *, leave: Path | None = None
+) -> "tuple[Checkout, list[Change]]":
+    from throughline_site.doors.mcp import catalogue
+    from throughline_site.workspace.scheduler import render_now
+
+    checkout = setup.register(project)
+    for earlier in Checkout.in_use().filter(project=checkout.project) if project else ():
+        if not earlier.root.is_dir():  # where the project was moved from
+            setup_of(earlier.identity_path).undo()
+    changes = setup.wire(leave=leave)
+    catalogue.save()
+    render_now(Checkout.objects.filter(pk=checkout.pk))
+    return checkout, changes
 
 
 def _init_user(*, dry_run: bool, undo: bool, as_json: bool) -> None:
@@ -47,7 +68,7 @@ def _init_user(*, dry_run: bool, undo: bool, as_json: bool) -> None:
     else:
         changes = setup.wire()
         catalogue.save()
-    _report_changes(changes, as_json=as_json, dry_run=dry_run)
+    report_changes(changes, as_json=as_json, dry_run=dry_run)
 
 
 @with_json_option
@@ -55,8 +76,9 @@ def _init_user(*, dry_run: bool, undo: bool, as_json: bool) -> None:
 @click.argument("path", type=click.Path(file_okay=False, path_type=Path), default=".")
 @click.option("--desktop", is_flag=True, help="Also wire Claude Desktop, as a human.")
 @click.option("--planner", is_flag=True, help="Also give Claude Code the human tools; each call asks you first.")
+@format_on_edit_option
 @click.option("--local", "local_only", is_flag=True, help="Change no tracked file, for someone else's repository.")
-@click.option("--user", is_flag=True, help="Instead, offer the session signal and the status line in every folder.")
+@click.option("--user", is_flag=True, help="Instead, offer the session signal, status line and skills in every folder.")
 @click.option("--project", metavar="NAME", help="Name the project, or join the one of that name after a move.")
 @click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
 @click.option("--undo", is_flag=True, help="Take the changes out. The project's records are kept.")
@@ -73,7 +95,6 @@ def init(
 ) -> None:
     """Register a repository, and wire Claude Code and Codex to it."""
     from throughline_site.doors.mcp import catalogue
-    from throughline_site.workspace.scheduler import render_now
     from throughline_site.workspace.wiring.clients import relay_definition
 
     if user:
@@ -87,25 +108,19 @@ def init(
     setup = setup_of(path, **choices)
     is_new = not setup.local.folder.is_dir()
     if dry_run:
-        return _report_changes(setup.undoing_changes() if undo else setup.changes(), as_json=as_json, dry_run=True)
+        return report_changes(setup.undoing_changes() if undo else setup.changes(), as_json=as_json, dry_run=True)
     if refresh:  # run by a hook after an upgrade, so it leaves the database and the server alone
         catalogue.save()
-        return _report_changes(setup.wire(), as_json=as_json)
+        return report_changes(setup.wire(), as_json=as_json)
     open_database()
     if undo:
-        return _report_changes(setup.undo(), as_json=as_json)
-    checkout = setup.register(project)
-    for earlier in Checkout.in_use().filter(project=checkout.project) if project else ():
-        if not earlier.root.is_dir():  # where the project was moved from
-            setup_of(earlier.identity_path).undo()
-    changes = setup.wire()
-    catalogue.save()
-    render_now(Checkout.objects.filter(pk=checkout.pk))
+        return report_changes(setup.undo(), as_json=as_json)
+    checkout, changes = register_and_wire(setup, project)
     snippet = {"mcpServers": {"throughline": relay_definition("--project", checkout.path)}}
     if as_json:
-        return print_json({"project": checkout.project.name, "files": _listed(changes), "snippet": snippet})
+        return print_json({"project": checkout.project.name, "files": listed(changes), "snippet": snippet})
     say(f"Project {checkout.project.name}, in {checkout.path}" + " (set up with --local)" * setup.wiring.local_only)
-    _report_changes(changes, as_json=False)
+    report_changes(changes, as_json=False)
     if is_new or any(change.is_needed for change in changes):
         say(f"\n{TO_TRUST}" + "\n  Claude Desktop: restart it." * setup.wiring.desktop)
         say(f"\nFor any other MCP client, paste this into its settings:\n  {json.dumps(snippet)}")
@@ -118,21 +133,26 @@ def init(
     return None
 
 
-def _listed(changes: "list[Change]") -> list[dict[str, object]]:
+def listed(changes: "list[Change]") -> list[dict[str, object]]:
     return [{"path": str(one.file.path), "changed": one.is_needed, "problem": one.problem or None} for one in changes]
 
 
-def _report_changes(changes: "list[Change]", *, as_json: bool, dry_run: bool = False) -> None:
+def report_changes(changes: "list[Change]", *, as_json: bool, dry_run: bool = False) -> None:
     if as_json:
-        return print_json({"files": _listed(changes)})
+        return print_json({"files": listed(changes)})
+    written: dict[tuple[str, str], list[Path]] = {}
     for change in changes:
         if change.problem:
             say(f"  left alone  {change.file.path}: {change.problem}. Mend it and run this again.")
+        elif change.kept_because:
+            say(f"  kept  {change.file.path}: {change.kept_because}")
         elif change.is_needed and dry_run:
             say(change.diff())
         elif change.is_needed:
             verb = "created" if change.before is None else "removed" if change.after is None else "changed"
-            say(f"  {verb}  {change.file.path}: {change.file.purpose}")
+            written.setdefault((verb, change.file.purpose), []).append(change.file.path)
+    for (verb, purpose), paths in written.items():
+        say(f"  {verb}  {os.path.commonpath(paths)}: {purpose}")
     if dry_run:
         say("A dry run: nothing was changed.")
     elif not any(change.is_needed for change in changes):

@@ -76,7 +76,6 @@ def lists(role: Role, *, keyed: bool = True) -> dict[str, dict[str, list[dict[st
                 {"uriTemplate": f"{SCHEME}{name}/{{id}}", **_about(name, one)} for name, one in TEMPLATES.items()
             ]
         },
-        "prompts/list": {"prompts": []},
     }
 
 

@@ -14,7 +14,7 @@ from mcp.shared.exceptions import MCPError
 from throughline_site.core import config
 from throughline_site.core.refusals import Refusal
 from throughline_site.doors.asgi_tools import Receive, Scope, Send
-from throughline_site.doors.mcp import calls, catalogue
+from throughline_site.doors.mcp import calls, catalogue, prompts
 
 
 class FastMCP(MCPServer[Any]):
@@ -45,6 +45,7 @@ class Bus(DjangoMCP):  # type: ignore[misc]
         self._started = asyncio.Event()
         add = self._mcp_server.add_request_handler
         add("resources/read", types.ReadResourceRequestParams, self._read)
+        add("prompts/get", types.GetPromptRequestParams, self._get_prompt)
         add("logging/setLevel", types.SetLevelRequestParams, self._accept_log_level)
         add("completion/complete", types.CompleteRequestParams, self._complete)
 
@@ -68,6 +69,15 @@ class Bus(DjangoMCP):  # type: ignore[misc]
 
     async def list_resource_templates(self) -> list[types.ResourceTemplate]:
         return types.ListResourceTemplatesResult.model_validate(_listed("resources/templates/list")).resource_templates
+
+    async def list_prompts(self) -> list[types.Prompt]:
+        return types.ListPromptsResult.model_validate(prompts.list_prompts()).prompts
+
+    async def _get_prompt(self, context: Any, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+        try:
+            return types.GetPromptResult.model_validate(prompts.get_prompt(params.name))
+        except Refusal as refusal:
+            raise MCPError(code=calls.INVALID_PARAMS, message=refusal.coded) from None
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> types.CallToolResult:
         return types.CallToolResult.model_validate(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from throughline_site.core.files import write_atomically
 from throughline_site.workspace.wiring.clients import Wiring
-from throughline_site.workspace.wiring.entries import Unusable
+from throughline_site.workspace.wiring.entries import Unusable, UsersOwn
 from throughline_site.workspace.wiring.files import Scope, SettingsFile
 
 
@@ -18,6 +18,7 @@ class Change:
     before: bytes | None = None  # None: there is no such file
     after: bytes | None = None
     problem: str = ""
+    kept_because: str = ""
 
     @property
     def is_needed(self) -> bool:
@@ -37,7 +38,7 @@ class Change:
         target = self.file.path.resolve()  # dotfile managers leave links, which must stay links
         try:
             if self.after is None and not self.file.path.is_symlink():
-                target.unlink()
+                target.unlink(missing_ok=True)  # two clients may share one folder of skills
                 with suppress(OSError):
                     target.parent.rmdir()
             else:
@@ -56,6 +57,8 @@ def plan_change(wiring: Wiring, file: SettingsFile, *, add: bool) -> Change:
         if add and file.scope is Scope.CHECKOUT and wiring.repository and wiring.repository.tracks(file.path):
             raise Unusable("git tracks it, and it would get paths of this machine; `git rm --cached` it")
         change.after = _edited(file, change.before, add=add)
+    except UsersOwn as reason:
+        change.kept_because = str(reason)
     except Unusable as error:
         change.problem = str(error)
     except (ValueError, RecursionError) as error:

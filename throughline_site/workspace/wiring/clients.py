@@ -14,8 +14,16 @@ from sessions_app import signals
 from throughline_site.core import config
 from throughline_site.core.callers import Role
 from throughline_site.core.git import Repository
-from throughline_site.core.local import HOOK_EVENTS, REPOSITORY_MARKER, STATUS_LINE, own_command
+from throughline_site.core.local import (
+    AFTER_EDIT,
+    AFTER_EDIT_EVENT,
+    HOOK_EVENTS,
+    REPOSITORY_MARKER,
+    STATUS_LINE,
+    own_command,
+)
 from throughline_site.core.operations import all_operations
+from throughline_site.workspace.playbooks import playbooks
 from throughline_site.workspace.wiring.entries import (
     Entry,
     Hook,
@@ -25,10 +33,12 @@ from throughline_site.workspace.wiring.entries import (
     SharedServer,
     StatusLine,
 )
-from throughline_site.workspace.wiring.files import Json, Lines, Scope, SettingsFile, Toml
+from throughline_site.workspace.wiring.files import Json, Lines, Scope, SettingsFile, Skill, Toml
 
 SERVER, PLANNER = "throughline", "throughline-planner"
 CLAUDE_LOCAL_SETTINGS = ".claude/settings.local.json"
+# They are not operations, and only read or write documents in the working tree.
+DOCUMENT_COMMANDS = ("lint", "adr new", "adr promote", "adr index", "design new")
 
 
 @dataclass(frozen=True)
@@ -41,6 +51,7 @@ class Wiring:
     local_only: bool = False
     desktop: bool = False
     planner: bool = False
+    format_on_edit: bool = False
 
     @property
     def claude_root(self) -> Path:
@@ -55,17 +66,19 @@ class Wiring:
             yield SettingsFile(self.root / REPOSITORY_MARKER, Scope.TEAM, "the marker", Json([RepositoryMarker()]))
         yield from self._claude_code()
         yield from self._codex()
+        yield from self._skills()
         if self.desktop:
             yield self._claude_desktop()
 
     def user_files(self) -> Iterator[SettingsFile]:
-        """What `init --user` offers in every folder, registered or not: the signal and the status line."""
+        """What `init --user` offers in every folder, registered or not: the signal, the status line and the skills."""
         server = Server(("mcpServers",), [SERVER], {"type": "stdio", **relay_definition()})
         allow = Items(("permissions", "allow"), [f"mcp__{SERVER}__{signals.TOOL}"])
         settings = Json([allow, StatusLine(hook_command(STATUS_LINE))])
         yield SettingsFile(config.claude_dir() / "settings.json", Scope.USER, "Claude Code's status line", settings)
         yield SettingsFile(config.claude_state_path(), Scope.USER, "Claude Code's MCP server", Json([server]))
         yield from self._codex()
+        yield from self._skills()
 
     def _git(self) -> Iterator[SettingsFile]:
         docs = "/" + re.sub(r"[\\*?\[]", r"\\\g<0>", self.docs_dir.as_posix()) + "/"
@@ -89,6 +102,7 @@ class Wiring:
             ask.append(f"mcp__{PLANNER}")
         settings: list[Entry] = [
             *_hooks("session-start", "subagent-start"),
+            *self._edit_hooks(),
             Items(("permissions", "allow"), allow, self.already_there),
             Items(("permissions", "ask"), ask, self.already_there),
         ]
@@ -111,8 +125,20 @@ class Wiring:
             for words in commands
         ]
         yield SettingsFile(home / "config.toml", everywhere, "Codex's MCP server", Toml(server))
-        yield SettingsFile(home / "hooks.json", everywhere, "Codex's hooks", Json(_hooks(*HOOK_EVENTS)))
+        hooks = Json([*_hooks(*HOOK_EVENTS), *self._edit_hooks()])
+        yield SettingsFile(home / "hooks.json", everywhere, "Codex's hooks", hooks)
         yield SettingsFile(home / "rules/throughline.rules", everywhere, "Codex's command rules", Lines(rules))
+
+    def _skills(self) -> Iterator[SettingsFile]:
+        # The user's, not the project's: bootstrap-project is wanted where there is no project yet,
+        # and untracked files are absent from linked worktrees.
+        for client, home in (("Claude Code", config.claude_dir()), ("Codex", config.codex_home())):
+            for name, playbook in playbooks().items():
+                path = home / "skills" / name / "SKILL.md"
+                yield SettingsFile(path, Scope.EVERY_PROJECT, f"{client}'s skills", Skill(playbook))
+
+    def _edit_hooks(self) -> list[Hook]:
+        return [Hook(AFTER_EDIT_EVENT, AFTER_EDIT, hook_command(AFTER_EDIT), "Edit|Write")] * self.format_on_edit
 
     def _claude_desktop(self) -> SettingsFile:
         path = user_config_path("Claude", appauthor=False, roaming=True) / "claude_desktop_config.json"
@@ -127,7 +153,7 @@ class Wiring:
             operation.command
             for operation in all_operations().values()
             if operation.by is Role.AGENT and not operation.machine_wide
-        }
+        } | {*DOCUMENT_COMMANDS}
         return [words for words in self.commands if words in free], [
             words for words in self.commands if words not in free
         ]

@@ -18,6 +18,10 @@ class Unusable(ValueError):
     """The file is not what its client expects, or holds something of the user's where ours would go."""
 
 
+class UsersOwn(Unusable):
+    """The user has their own version of the whole file, which is no fault."""
+
+
 class Entry(Protocol):
     def add(self, document: Document) -> None: ...
     def remove(self, document: Document) -> None: ...
@@ -122,6 +126,7 @@ class Hook:
     event: str
     name: str
     command: str
+    matcher: str = ""
 
     def add(self, document: Document) -> None:
         with _container(document, ["hooks", self.event], list) as groups:
@@ -129,7 +134,8 @@ class Hook:
             for hook in ours:
                 hook["command"] = self.command
             if not ours:
-                groups.append({"hooks": [{"type": "command", "command": self.command}]})
+                tools = {"matcher": self.matcher} if self.matcher else {}
+                groups.append({**tools, "hooks": [{"type": "command", "command": self.command}]})
 
     def remove(self, document: Document) -> None:
         with _container(document, ["hooks", self.event], list) as groups:

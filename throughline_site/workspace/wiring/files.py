@@ -12,8 +12,9 @@ from typing import Protocol
 
 import tomlkit
 
+from throughline_site.workspace.playbooks import Playbook
 from throughline_site.workspace.wiring import json_text
-from throughline_site.workspace.wiring.entries import Document, Entry, Server, Unusable
+from throughline_site.workspace.wiring.entries import Document, Entry, Server, Unusable, UsersOwn
 
 
 class Scope(Enum):
@@ -77,6 +78,20 @@ class Toml:
             ours = tomlkit.dumps({table: {name: self.server.definition}})
             return f"{text}\n{ours}" if text else ours
         return re.sub(rf"(?m)\n?^\[{table}\.{name}(\.\w+)?\]\n([^#\[\n].*\n)*", "", text)
+
+
+@dataclass
+class Skill:
+    """A whole file, which is ours for as long as it carries our sign."""
+
+    playbook: Playbook
+    SIGN = "# Written by `throughline init`. Delete this line to keep your own edits."
+
+    def edit(self, text: str, *, add: bool) -> str:
+        if text.strip() and self.SIGN not in text:
+            raise UsersOwn("it is your own skill of that name")
+        name, description, body = self.playbook
+        return f"---\nname: {name}\ndescription: {json.dumps(description)}\n{self.SIGN}\n---\n\n{body}" if add else ""
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""What `throughline bootstrap` gives a project besides the wiring: tools, documents and git."""
