@@ -1,0 +1,1 @@
+"""Runs Claude Code and Codex headless. Nothing here needs Django."""

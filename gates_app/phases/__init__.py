@@ -1,0 +1,1 @@
+"""The end of a design phase: its critique and its pull request."""

@@ -1,0 +1,75 @@
+"""The design critique: lint, then another model's judgement, kept for exactly the content that it judged."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from decisions_app.documents import layout
+from gates_app.agents.choice import author_of, reviewer_for
+from gates_app.agents.runner import review
+from gates_app.phases import rubric
+from gates_app.phases.worktree import Worktree
+from throughline_site.core.files import write_atomically
+from throughline_site.core.refusals import Conflict, WrongState
+
+
+class Critique(msgspec.Struct):
+    verdict: Literal["pass", "block"]
+    summary: str
+    documents: list[str]
+    lint: list[str] = []
+    findings: list[rubric.Objection] = []
+    author: str = ""
+    reviewer: str = ""
+
+
+def critique(worktree: Worktree, author_name: str = "") -> Critique:
+    agents = worktree.integration.settings.agents
+    author = author_of(author_name, agents)
+    documents = documents_to_judge(worktree)
+    if errors := worktree.lint_errors(documents):
+        return Critique("block", "Lint found errors, so no reviewer ran.", list(documents), list(map(str, errors)))
+    reviewer = reviewer_for(author, agents)
+    record = _record_path(worktree)
+    prompt = rubric.prompt(worktree.root, documents, _grounds(worktree))
+    judgement = review(reviewer, worktree.root, prompt, rubric.Judgement)
+    if (documents_to_judge(worktree), _record_path(worktree)) != (documents, record):
+        raise Conflict("The documents changed while they were being judged; run the critique again.")
+    result = Critique(
+        "pass" if judgement.passes else "block",
+        judgement.summary,
+        list(documents),
+        findings=judgement.findings,
+        author=str(author),
+        reviewer=str(reviewer),
+    )
+    write_atomically(record, msgspec.json.encode(result), private=True)
+    return result
+
+
+def recorded_critique(worktree: Worktree) -> Critique | None:
+    """The latest, of the documents as they are now."""
+    try:
+        return msgspec.json.decode(_record_path(worktree).read_bytes(), type=Critique)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def documents_to_judge(worktree: Worktree) -> dict[str, bytes | None]:
+    if not (documents := worktree.changed(("tdd", "adr"))):
+        raise WrongState(
+            f"No TDD or ADR here differs from {worktree.integration.branch}; start one with `throughline design new`."
+        )
+    return documents
+
+
+def _grounds(worktree: Worktree) -> list[str]:
+    binding = sorted(decision.path for decision in worktree.library.decisions if decision.status == "accepted")
+    return [path for path in (layout.PRD, *binding) if (worktree.root / path).is_file()]
+
+
+def _record_path(worktree: Worktree) -> Path:
+    """A verdict also lapses when the requirements or decisions that it rested on change."""
+    grounds = [worktree.read(path) for path in _grounds(worktree)]
+    return worktree.record_path("critiques", msgspec.json.encode([documents_to_judge(worktree), grounds]))
