@@ -1,10 +1,13 @@
 import contextlib
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.support.chromium import launched
 
 SIZES = {"phone": {"width": 390, "height": 844}, "desk": {"width": 1440, "height": 900}}
+
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
@@ -40,3 +43,18 @@ def tab(chromium):
 
         yield open_tab
     assert errors == []
+
+
+@pytest.fixture
+def site(wired, tab):
+    wired.serve()
+    wired.human, wired.agent = wired.client("human"), wired.client("agent")
+
+    def open_page(path, *size):
+        page = tab(wired.ok("login"), *size, base_url=f"http://127.0.0.1:{wired.port}")
+        page.goto(path)
+        expect(page.locator("body")).to_have_attribute("data-live", "on")
+        return page
+
+    wired.open = open_page
+    return wired

@@ -9,7 +9,7 @@ from django.db import connections
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from decisions_app.services import propose_decision
+from decisions_app.services import propose_decision, ratify_decision
 from packages_app.models import Package
 from packages_app.services.discoveries import record_discovery
 from sessions_app.indexer import Indexer
@@ -59,7 +59,8 @@ def test_a_phone_or_any_browser_in_the_clear_is_a_human_and_no_more(make_package
     phone.post(f"/p/{package.project_id}/do/commit_package/", {"id": package.key})
 
     assert Package.objects.get().status == "ready"
-    assert [phone.get(path, follow=True).status_code for path in ("/admin/", "/devices/")] == [403, 403]
+    for answer in (phone.get(path, follow=True) for path in ("/admin/", "/devices/")):
+        assert (answer.status_code, "Only the owner's browser can open this page" in answer.text) == (403, True)
     assert [phone.post(path, {"id": 1}).status_code for path in ("/devices/pair/", "/do/revoke_device/")] == [403, 403]
     assert phone.post(f"/p/{package.project_id}/do/create_token/").status_code == 404
 
@@ -149,6 +150,38 @@ def test_lan_prints_a_code_that_pairs_once_and_https_through_a_proxy_is_recognis
     token = re.search(r"throughline_csrf=(\w+)", owner.headers["Cookie"])[1]
     code = owner.send("POST", "/devices/pair/", X_CSRFToken=token, Origin=f"https://127.0.0.1:{wired.port}")[1]
     assert ('class="qr"' in code, f'data-copy="https://127.0.0.1:{wired.port}/login/' in code) == (True, True)
+
+
+def test_pairing_behind_a_proxy_needs_an_address_that_the_server_answers_to(wired):
+    assert "ALLOWED_HOSTS=desk.example" in wired.run("pair", "--url", "https://desk.example").stderr
+    wired.ok("restart", THROUGHLINE_ALLOWED_HOSTS="desk.example")
+
+    for url in ("desk.example", "ftp://desk.example", "https://desk.example/bus", "https://a b"):
+        assert "a scheme and a host" in wired.run("pair", "--url", url).stderr
+    assert "ALLOWED_HOSTS=other.example" in wired.run("pair", "--url", "https://other.example").stderr
+    link = wired.json("pair", "--url", "https://desk.example/")["url"]
+
+    assert link.startswith("https://desk.example/login/")
+
+
+def test_set_up_counts_a_phone_however_it_was_paired():
+    assert "1 paired" in signed_in(Role.HUMAN).get("/setup/").text
+
+
+def test_only_what_can_be_edited_has_a_form(human, make_package):
+    browser, here = signed_in(Role.OWNER), f"/p/{make_package('ready').project_id}"
+    ratify_decision(human, propose_decision(human, "T", "C", "D").id)
+
+    for answer in (browser.get(f"{here}/{path}/edit/") for path in ("packages/p1", "decisions/1")):
+        assert (answer.status_code, "to be edited" in answer.text) == (409, True)
+
+
+def test_a_conflict_over_a_missing_section_is_a_refusal(project):
+    form = {"section": "ghost", "content": "Text", "was_content": "0", "expected_version": 2}
+
+    answer = signed_in(Role.OWNER).post(f"/p/{project.pk}/do/patch_state/", form, HTTP_HX_REQUEST="true")
+
+    assert (answer.status_code, "no section ghost" in answer.text) == (422, True)
 
 
 def test_a_notice_holds_no_text_of_anyones_and_is_never_repeated(wired):

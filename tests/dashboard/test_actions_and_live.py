@@ -1,42 +1,14 @@
 """Every action, and what a push may and may not do, in real Chromium."""
 
+import re
 import time
 
 import pytest
 from playwright.sync_api import expect
 
 from sessions_app.sample_transcripts import Claude
+from tests.dashboard.keys import answer, press
 from tests.support.sandbox import CRITERIA, Http
-
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture
-def site(wired, tab):
-    wired.serve()
-    wired.human, wired.agent = wired.client("human"), wired.client("agent")
-
-    def open_page(path, *size):
-        page = tab(wired.ok("login"), *size, base_url=f"http://127.0.0.1:{wired.port}")
-        page.goto(path)
-        expect(page.locator("body")).to_have_attribute("data-live", "on")
-        return page
-
-    wired.open = open_page
-    return wired
-
-
-def press(page, name):
-    """By keyboard, which works only if a click would too."""
-    page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name, exact=True)).press(
-        "Enter"
-    )
-
-
-def answer(page, button, text):
-    press(page, f"{button}…")
-    page.keyboard.type(text)
-    press(page, button)
 
 
 def test_a_package_from_draft_to_abandoned(site, size):
@@ -136,7 +108,7 @@ def test_blockers_and_warnings_are_dealt_with_on_now(site, size):
     assert [one["status"] for one in site.json("discovery", "list")["results"]] == ["resolved", "absorbed"]
 
 
-def test_sections_are_written_and_a_new_one_never_overwrites_an_old_one_unasked(site, size):
+def test_sections_are_written_and_a_new_one_never_overwrites_an_old_one(site, size):
     page = site.open("/p/1/sections/", size)
     press(page, "Edit current_focus")
     page.locator(":popover-open textarea").fill("Invoices")
@@ -149,7 +121,12 @@ def test_sections_are_written_and_a_new_one_never_overwrites_an_old_one_unasked(
     page.keyboard.type("Other")
     press(page, "Save")
 
-    expect(page.get_by_role("alert").locator("pre")).to_have_text(["Invoices", "Other"])
+    expect(page.get_by_role("alert")).to_contain_text("already a section current_focus")
+    press(page, "Save")
+    expect(page.locator("#new-section")).not_to_contain_class("htmx-request")
+    page.get_by_label("Name").fill("roadmap")
+    press(page, "Save")
+    expect(page.locator(".prose")).to_have_text(["Invoices", "Other"])
 
 
 def test_a_push_disturbs_no_focus_scroll_popover_or_half_typed_form(site, size):
@@ -209,7 +186,7 @@ def test_revoking_a_device_closes_its_page(site, tab, size):
     expect(phone.locator("body")).to_have_attribute("data-live", "on")
     desk = site.open("/devices/", size)
     press(desk, "Pair a phone")
-    expect(desk.locator("#pairing")).to_contain_text("serve --lan")
+    expect(desk.locator("#pairing")).to_contain_text(re.compile("serve --lan.*pair --url", re.DOTALL))
     press(desk, "Close")
 
     desk.locator("li", has_text="Human").get_by_role("button", name="Revoke").press("Enter")

@@ -34,7 +34,9 @@ class Attention:
         return len(self.waiting) + self.blocker_count + self.proposal_count + len(self.warnings)
 
 
-def attention(most: int = MOST_OF_A_KIND) -> Attention:
+def attention(most: int = MOST_OF_A_KIND, *, oldest_first: bool = False) -> Attention:
+    """A page lists the oldest first, so that what arrives does not take the place of what is being read."""
+    order = "pk" if oldest_first else "-pk"
     live = Viewer(project_namer()).live(Session.objects.all(), MOST_LIVE)
     projects = Project.objects.values("pk")  # lets the indexes, which start with the project, serve
     blockers = Discovery.objects.filter(project__in=projects, status=DiscoveryStatus.OPEN, kind=DiscoveryKind.BLOCKER)
@@ -42,9 +44,9 @@ def attention(most: int = MOST_OF_A_KIND) -> Attention:
     return Attention(
         live,
         sorted((one for one in live if one.status == "needs_input"), key=lambda one: one.last_activity_at),
-        list(blockers.select_related("project", "package").order_by("-pk")[:most]),
+        list(blockers.select_related("project", "package").order_by(order)[:most]),
         blockers.count(),
-        list(proposals.select_related("project").order_by("-pk")[:most]),
+        list(proposals.select_related("project").order_by(order)[:most]),
         proposals.count(),
         _fresh_warnings(live),
     )
@@ -55,4 +57,4 @@ def _fresh_warnings(live: list[Glance]) -> list[tuple[Glance, SessionWarning]]:
     fresh = {one.key: (session, one) for session in live for one in session.warnings if one.at.timestamp() > since}
     for key in Dismissal.objects.filter(key__in=fresh).values_list("key", flat=True):
         del fresh[key]
-    return sorted(fresh.values(), key=lambda pair: (_URGENCY.index(pair[1].kind), pair[1].key))
+    return sorted(fresh.values(), key=lambda pair: (_URGENCY.index(pair[1].kind), pair[1].at, pair[1].key))

@@ -2,15 +2,17 @@
 
 import io
 import os
+import re
 from pathlib import Path
 
 import click
 from django.conf import settings
+from django.http.request import split_domain_port, validate_host
 
 from throughline_site.core import config, credentials, projects
 from throughline_site.core.callers import Role
 from throughline_site.core.models import Checkout
-from throughline_site.core.refusals import WrongState
+from throughline_site.core.refusals import Invalid, WrongState
 from throughline_site.core.running import RunningServer, announced_server, url_of
 from throughline_site.doors.cli.output import report, with_json_option
 from throughline_site.doors.server.database import open_database
@@ -91,9 +93,25 @@ def pair(url: str | None, as_json: bool) -> None:
     server = announced_server()
     if not url and not (server and LAN in server.options):
         raise WrongState("No server is listening on the network; start `throughline serve --lan`, or give --url.")
+    if url:
+        _check_address(url, server)
     open_database()
     link = (url or network.lan_url(server.port if server else 0)).rstrip("/") + credentials.issue_login_path(Role.HUMAN)
     report({"url": link}, _pairing_text(link), as_json=as_json)
+
+
+def _check_address(url: str, server: RunningServer | None) -> None:
+    """A code for a wrong address would fail only on the phone, where nothing says why."""
+    found = re.fullmatch(r"https?://([^/]+)/?", url, re.IGNORECASE)
+    name = split_domain_port(found[1])[0] if found else ""
+    if not name:
+        raise Invalid("--url must be a scheme and a host, with no path, such as https://desk.example.")
+    try:  # the server's settings count, and they need not be this shell's
+        allowed = server.request("GET", "/health", {"Host": name}, b"", timeout=5)[0] != 403 if server else None
+    except OSError:
+        allowed = None
+    if not (validate_host(name, settings.ALLOWED_HOSTS) if allowed is None else allowed):
+        raise Invalid(f"The server would refuse that host; start it with THROUGHLINE_ALLOWED_HOSTS={name}.")
 
 
 @with_json_option

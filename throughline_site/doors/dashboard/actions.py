@@ -1,24 +1,23 @@
 """Every form posts here, to an operation by its name. A refused form stays on the page with what was typed."""
 
-from hashlib import sha256
 from typing import Any
 
-import msgspec
 from django.http import Http404, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
-from throughline_site.core.callers import EVERY_PROJECT, Caller
+from throughline_site.core.callers import EVERY_PROJECT
 from throughline_site.core.models import Project
 from throughline_site.core.operations import Operation, all_operations
 from throughline_site.core.refusals import Conflict, Refusal
 from throughline_site.doors.browsers import paired_only
 from throughline_site.doors.dashboard.addresses import record_path
 from throughline_site.doors.dashboard.changes import follower
+from throughline_site.doors.dashboard.conflicts import explain
 from throughline_site.doors.dashboard.regions import refused
-from throughline_site.workspace.services import get_record
+from throughline_site.doors.dashboard.values import as_typed, fingerprint
 
 # The operations that forms call, with the kind of record and the argument that names it.
 ACTIONS = {
@@ -31,16 +30,6 @@ ACTIONS = {
 }
 
 
-def as_typed(value: Any) -> str:
-    """A stored value as a form shows it."""
-    text = "\n".join(value) if isinstance(value, list) else "" if value is None else str(value)
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def fingerprint(value: Any) -> str:
-    return sha256(as_typed(value).encode()).hexdigest()[:12]
-
-
 @require_POST
 @paired_only
 def act(request: Any, name: str, project: int = EVERY_PROJECT) -> HttpResponseBase:
@@ -51,7 +40,10 @@ def act(request: Any, name: str, project: int = EVERY_PROJECT) -> HttpResponseBa
     try:
         result = operation.run(caller, _arguments(operation, request.POST), from_text=True)
     except Refusal as refusal:
-        context = {"refusal": refusal, **(_theirs(caller, name, request.POST) if isinstance(refusal, Conflict) else {})}
+        context: dict[str, Any] = {"refusal": refusal}
+        if isinstance(refusal, Conflict) and "expected_version" in request.POST and ACTIONS[name][0]:
+            kind, id_argument = ACTIONS[name]
+            context |= explain(caller, name, kind, request.POST[id_argument], request.POST)
         if request.htmx:
             return render(request, "dashboard/parts/refusal.html", context, status=422)
         return refused(
@@ -84,26 +76,3 @@ def _arguments(operation: Operation[..., Any], posted: QueryDict) -> dict[str, A
             [line.strip() for line in text.split("\n") if line.strip()] if field["type"] == "array" else text
         )
     return arguments
-
-
-def _theirs(caller: Caller, name: str, posted: QueryDict) -> dict[str, Any]:
-    """For an edit that met another: each field that the other changed, in both versions."""
-    kind, id_argument = ACTIONS[name]
-    if not (kind and "expected_version" in posted and any(field.startswith("was_") for field in posted)):
-        return {}
-    current = msgspec.to_builtins(get_record.run(caller, {"kind": kind, "id": posted[id_argument]}))
-    changed = [
-        field
-        for field in current
-        if posted.get(f"was_{field}", fingerprint(current[field])) != fingerprint(current[field])
-    ]
-    both = [
-        (
-            field.replace("_", " "),
-            as_typed(current[field]),
-            typed if fingerprint(typed) != posted[f"was_{field}"] else None,
-        )
-        for field in changed
-        for typed in [as_typed(posted.get(field))]
-    ]
-    return {"version": current["version"], "both": both}

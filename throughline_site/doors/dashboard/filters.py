@@ -16,12 +16,14 @@ from django.utils.safestring import SafeString
 
 from sessions_app.report import duration
 from throughline_site.core.markdown import clip
-from throughline_site.doors.dashboard import actions, addresses
+from throughline_site.core.records import Record
+from throughline_site.doors.dashboard import addresses, values
 
 register = template.Library()
 register.filter("duration", duration)
-register.filter("typed", actions.as_typed)
-register.filter("fingerprint", actions.fingerprint)
+register.filter("typed", values.as_typed)
+register.filter("fingerprint", values.fingerprint)
+register.filter("substance", values.substance)
 
 _WORDS = {
     "needs_input": "Needs you",
@@ -111,7 +113,7 @@ def written(replaced: dict[str, Any]) -> list[tuple[str, Any]]:
     return [
         (name, value)
         for name, value in replaced.items()
-        if actions.as_typed(value) and name not in derived and not name.endswith("_at")
+        if values.as_typed(value) and name not in derived and not name.endswith("_at")
     ]
 
 
@@ -165,8 +167,11 @@ def at(mapping: dict[str, str], key: str) -> str:
 
 
 @register.filter
-def path_of(package: Any) -> str:
-    return addresses.record_path(package.project_id, "package", package.key)
+def path_of(record: Any) -> str:
+    """A bare row is a package's card."""
+    if isinstance(record, Record):
+        return addresses.record_path(record.project_id, record.KIND, record.public_id)
+    return addresses.record_path(record.project_id, "package", record.key)
 
 
 @register.simple_tag
@@ -198,15 +203,15 @@ def posts(operation: str, owner: Any = None, done: str = "") -> SafeString:
 
 
 @register.simple_tag(takes_context=True)
-def fields(context: template.Context, **values: object) -> SafeString:
-    """A form's hidden fields, and then the place for its refusal, which may bring a later version."""
+def fields(context: template.Context, **hidden: object) -> SafeString:
+    """A form's hidden fields, and then the place for its refusal."""
     token = {} if context["csrf_token"] == "NOTPROVIDED" else {"csrfmiddlewaretoken": context["csrf_token"]}
-    inputs = format_html_join("", '<input type="hidden" name="{}" value="{}">', (token | values).items())
+    inputs = format_html_join("", '<input type="hidden" name="{}" value="{}">', (token | hidden).items())
     return format_html('{}<div class="answer"></div>', inputs)
 
 
 @register.inclusion_tag("dashboard/parts/field.html")
 def field(name: str, value: Any, label: str, lines: int = 4, type: str = "text", **options: Any) -> dict[str, Any]:
-    text = actions.as_typed(value)
+    text = values.as_typed(value)
     lines = max(lines, 2) if "\n" in text else lines  # an input would drop the line break
     return {"name": name, "text": text, "label": label, "lines": lines, "type": type, **options}

@@ -44,7 +44,7 @@ def _shared_attention() -> Attention:
 
 @lru_cache(maxsize=1)
 def _attention_as_of(_version: int) -> Attention:
-    return attention()
+    return attention(oldest_first=True)
 
 
 class _Render:

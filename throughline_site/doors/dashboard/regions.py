@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -15,7 +15,7 @@ from django.views.decorators.http import require_safe
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.models import Project
 from throughline_site.core.refusals import NotFound, Refusal
-from throughline_site.doors.browsers import paired_only
+from throughline_site.doors.browsers import locked, paired_only
 from throughline_site.workspace.attention import Attention, attention
 
 PROJECT_COOKIE = "throughline_project"
@@ -32,7 +32,7 @@ class Visit:
     route: Mapping[str, Any]
     query: Mapping[str, str]
     csrf_token: str = "NOTPROVIDED"  # a push is shared between tabs, whose script sends their own
-    look: Callable[[], Attention] = field(default=attention, kw_only=True)
+    look: Callable[[], Attention] = field(default=partial(attention, oldest_first=True), kw_only=True)
 
     @cached_property
     def project(self) -> Project:
@@ -85,13 +85,15 @@ def badge(visit: Visit) -> dict[str, Any]:
     return {"count": visit.attention.count, "topics": ATTENTION_TOPICS}
 
 
-def page(section: str, *own: Region, live: bool = True) -> Callable[..., HttpResponseBase]:
+def page(section: str, *own: Region, live: bool = True, needs: Role = Role.HUMAN) -> Callable[..., HttpResponseBase]:
     """A view. Without `live` its own regions are left alone, as a form that fills the page must be."""
 
     @gzip_page
     @require_safe
     @paired_only
     def view(request: Any, **route: Any) -> HttpResponseBase:
+        if not request.caller.role.covers(needs):
+            return locked(request)
         visit = Visit(request.caller, route, request.GET.dict(), get_token(request))
         try:
             rendered = {one.id: one.render(visit) for one in (*own, badge)}

@@ -6,6 +6,7 @@ from django.urls import include, path, re_path, register_converter
 from django.urls.converters import IntConverter
 from django.views.decorators.http import require_safe
 
+from throughline_site.core.callers import Role
 from throughline_site.core.refusals import NotFound
 from throughline_site.doors.browsers import paired_only
 from throughline_site.doors.dashboard.actions import act
@@ -73,7 +74,7 @@ urlpatterns = [
     path("history/", page("sessions", sessions.history)),
     path("usage/", page("usage", sessions.usage)),
     path("setup/", page("setup", machine.setup)),
-    path("devices/", page("devices", machine.devices)),
+    path("devices/", page("devices", machine.devices, needs=Role.OWNER)),
     path("devices/pair/", machine.pairing_code),
     path("do/<str:name>/", act),
     path("p/<number:project>/", include(in_a_project)),

@@ -14,7 +14,7 @@ from sessions_app.models import Session, Source
 from throughline_site.core import config, credentials
 from throughline_site.core.callers import Role
 from throughline_site.core.local import user_marker_path
-from throughline_site.core.models import Checkout
+from throughline_site.core.models import Checkout, Device
 from throughline_site.core.refusals import Refusal
 from throughline_site.core.services import list_devices
 from throughline_site.doors.browsers import paired_only
@@ -39,8 +39,9 @@ def setup(visit: Visit) -> dict[str, Any]:
         "progress": progress(),
         "user_wide": user_marker_path().exists(),
         "lan_url": settings.LAN_URL,
+        "phones": Device.objects.filter(role=Role.HUMAN, revoked_at=None).count(),
         "notices": bool(notices.addresses()),
-        "topics": {"sessions", "token"},  # `init` issues tokens
+        "topics": {"sessions", "token", ACCESS},  # `init` issues tokens
     }
 
 

@@ -132,4 +132,6 @@ def package_form(visit: Visit) -> dict[str, Any]:
     record = (
         Package.find(visit.in_project, visit.route["id"]) if "id" in visit.route else Package(priority=DEFAULT_PRIORITY)
     )
+    record.refuse_if_mirrored()
+    record.require([Status.DRAFT], "to be edited", "A ready package can be returned to draft first.")
     return {"title": f"Edit {record.key}" if record.pk else "New package", "p": record, "priorities": PRIORITIES}

@@ -71,6 +71,8 @@ def decision(visit: Visit) -> dict[str, Any]:
 @region("decision_form")
 def decision_form(visit: Visit) -> dict[str, Any]:
     record = Decision.find(visit.in_project, visit.route["id"]) if "id" in visit.route else Decision()
+    record.refuse_if_mirrored()
+    record.require([DecisionStatus.PROPOSED], "to be edited", "Propose a new decision that supersedes it.")
     return {"title": f"Edit decision {record.number}" if record.pk else "Propose a decision", "d": record}
 
 
