@@ -109,7 +109,9 @@ class Toolchain:
         return next(filter(None, (shutil.which(name, path=folder) for folder in own)), None) or shutil.which(name)
 
     def rust_edition(self) -> str:
-        found = re.search(r"""(?m)^edition\s*=\s*["'](\d{4})""", self._declared)
+        """A member of a workspace may inherit it from a manifest above."""
+        manifests = "\n".join(_text(folder / "Cargo.toml") for folder in (self.root, *self.root.parents))
+        found = re.search(r"""(?m)^edition\s*=\s*["'](\d{4})""", manifests)
         return found[1] if found else "2015"
 
     def _environment(self) -> tuple[str, str]:

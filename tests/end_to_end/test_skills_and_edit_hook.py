@@ -29,7 +29,8 @@ def test_claude_code_loads_a_command_as_an_mcp_prompt(box, model):  # noqa: F811
 
 @pytest.mark.parametrize("client", HEADLESS)
 def test_an_edit_is_formatted_and_its_error_reaches_the_model(box, model, client):  # noqa: F811
-    box.commit({"ruff.toml": "", ".claude/settings.json": '{"permissions": {"allow": ["Write"]}}'})
+    box.commit({"ruff.toml": ""})
+    (box.home / ".claude/settings.json").write_text('{"permissions": {"defaultMode": "acceptEdits"}}')
     box.env["PATH"] += f":{Path(sys.executable).parent}"
     box.ok("init", "--format-on-edit")
     edits = {

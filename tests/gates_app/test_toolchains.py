@@ -90,3 +90,9 @@ def test_a_comment_or_a_plug_in_is_not_the_tool(folder_with):
     root = folder_with({"pyproject.toml": "# try ruff and pytest\n", "package.json": package})
 
     assert (Toolchain(root, "python").tools, Toolchain(root, "javascript").tools) == ({}, {})
+
+
+def test_a_crate_inherits_its_workspaces_edition(folder_with):
+    root = folder_with({"Cargo.toml": 'edition = "2024"', "shop/Cargo.toml": "edition.workspace = true"})
+
+    assert Toolchain(root / "shop", "rust").rust_edition() == "2024"

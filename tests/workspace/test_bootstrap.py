@@ -1,11 +1,14 @@
 import json
+import os
 import shutil
+import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 
+from tests.support.sandbox import COMMAND
 from throughline_site import __version__
 
 MARKER = "docs/.throughline-bootstrap.json"
@@ -87,13 +90,32 @@ def test_an_existing_project_keeps_its_files_and_is_only_offered_what_it_lacks(e
     assert tools == {"formatter": "black", "linter": "ruff", "test framework": "pytest"}
 
 
-def test_code_without_git_gets_a_repository_and_no_commit(empty):
-    (empty.repo / "Main.java").write_text("")
+@pytest.mark.parametrize("name", ["Main.java", "agents/Main.java"])
+def test_code_without_git_gets_a_repository_and_no_commit(empty, name):
+    (empty.repo / name).parent.mkdir(exist_ok=True)
+    (empty.repo / name).write_text("")
 
     outcome = empty.json("bootstrap")
 
     assert (outcome["language"], outcome["commit"]) == ("unknown", None)
     assert (empty.git("branch", "--show-current"), empty.git("ls-files")) == ("main", "")
+
+
+@pytest.mark.parametrize("answer", ["y", "n"])
+def test_at_a_terminal_the_person_is_asked_before_a_tool_is_added(empty, answer):
+    for name in ("pyproject.toml", "uv.lock"):
+        (empty.repo / name).touch()
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, f"{answer}\n".encode())
+
+    done = subprocess.run(
+        [COMMAND, "bootstrap"], cwd=empty.repo, env=empty.env, stdin=terminal, capture_output=True, timeout=90
+    )
+
+    os.close(keyboard)
+    os.close(terminal)
+    assert b"Add ruff, pytest?" in done.stdout
+    assert ("ruff" in (empty.repo / "pyproject.toml").read_text()) == (answer == "y")
 
 
 def test_a_commit_that_git_refuses_is_reported(empty):

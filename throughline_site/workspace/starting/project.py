@@ -18,7 +18,7 @@ from throughline_site.core.refusals import Invalid
 from throughline_site.workspace.starting import scaffold, tools
 
 UNKNOWN = "unknown"
-_NOT_CODE = {"readme", "license", "licence", "agents", "claude", "docs", "throughline", ""}  # "": a dotfile
+_NOT_CODE = {"readme", "license", "licence", "agents", "claude", "throughline"}
 _FROM_INIT = (".gitignore", ".mcp.json", REPOSITORY_MARKER.as_posix())
 
 
@@ -46,9 +46,7 @@ class ProjectStart:
         detected = detect_languages(root)
         known = [self._recorded] if self._recorded in LANGUAGES else detected
         self.language = language or next(iter(known), "")
-        self._is_bare = not detected and all(
-            path.name.lower().partition(".")[0] in _NOT_CODE for path in root.iterdir()
-        )
+        self._is_bare = not detected and not any(map(_may_be_code, root.iterdir()))
         self.is_empty = self._is_bare and not self.already
         version = str(marker.get("plugin_version_applied", UNKNOWN)) if self.already else config.VERSION
         self._outcome = Outcome(self.already, version)
@@ -160,3 +158,8 @@ class ProjectStart:
                 self._outcome.notes.append(f"Committed as {self._outcome.commit}.")
         except branches.GitFailed as failure:
             self._outcome.notes.append(f"Not committed, since {failure}. Mend that, then run `git commit`.")
+
+
+def _may_be_code(path: Path) -> bool:
+    stem = path.name.lower().partition(".")[0]  # empty for a dotfile
+    return bool(stem) and stem not in ({"docs"} if path.is_dir() else _NOT_CODE)

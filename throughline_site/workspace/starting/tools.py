@@ -54,7 +54,7 @@ def start_project(root: Path, language: str) -> list[str]:
         run(root, ["cargo", "init", "--lib", "--vcs", "none", "--name", name])  # its src/lib.rs has a test
         return ["Cargo.toml", "src/lib.rs"]
     if language == "go":
-        run(root, ["go", "mod", "init", name])
+        run(root, ["go", "mod", "init", f"example.com/{name}"])  # a bare name may be the standard library's
         test = 'package main\n\nimport "testing"\n\nfunc TestMainRuns(t *testing.T) {\n\tmain()\n}\n'
         return ["go.mod", *write_missing(root, {"main.go": "package main\n\nfunc main() {}\n", "main_test.go": test})]
     if language == "python":
