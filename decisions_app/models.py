@@ -1,10 +1,12 @@
 from datetime import date, datetime
+from typing import Literal
 
 import msgspec
 from django.db import models
 
-from throughline_site.core.arguments import MAX_TITLE
-from throughline_site.core.records import StatusRecord
+from throughline_site.core.arguments import MAX_NAME, MAX_TITLE
+from throughline_site.core.models import Project
+from throughline_site.core.records import MirroredRecord, Record
 
 
 class DecisionStatus(models.TextChoices):
@@ -23,6 +25,7 @@ class DecisionView(msgspec.Struct):
     alternatives: str
     consequences: str
     paths_glob: list[str]
+    source: str
     revisit_on: date | None
     superseded_by: int | None
     rejection: str
@@ -32,7 +35,7 @@ class DecisionView(msgspec.Struct):
     ratified_at: datetime | None
 
 
-class Decision(StatusRecord):
+class Decision(MirroredRecord):
     KIND = "decision"
     SEARCHED = ("title", "decision", "context", "alternatives", "consequences", "rejection")
 
@@ -48,8 +51,153 @@ class Decision(StatusRecord):
     rejection = models.TextField("why rejected", blank=True)
     ratified_at = models.DateTimeField(null=True, blank=True)
 
-    class Meta(StatusRecord.Meta):
+    class Meta(MirroredRecord.Meta):
         indexes = [models.Index(fields=["project", "status", "number"], name="decision_by_status")]
 
     def view(self) -> DecisionView:
         return self.view_as(DecisionView)
+
+
+class RequirementView(msgspec.Struct):
+    id: str
+    title: str
+    status: str
+    text: str
+    acceptance: str
+    source: str
+    version: int
+    updated_at: datetime
+
+
+class Requirement(Record):
+    KIND = "requirement"
+    ID_FIELD = "key"
+    SEARCHED = ("title", "text", "acceptance", "key")
+
+    class Status(models.TextChoices):
+        LIVE = "live"
+        RETIRED = "retired"
+        REMOVED = "removed"
+
+    key = models.CharField("id", max_length=MAX_TITLE)
+    title = models.CharField(max_length=MAX_TITLE)
+    status = models.CharField(max_length=12, choices=Status)
+    text = models.TextField(blank=True)
+    acceptance = models.TextField(blank=True)
+    source = models.TextField()
+
+    class Meta(Record.Meta):
+        constraints = [
+            *Record.Meta.constraints,
+            models.UniqueConstraint(fields=["project", "key"], name="requirement_id_in_project"),
+        ]
+
+    def view(self) -> RequirementView:
+        return self.view_as(RequirementView)
+
+
+class DocumentView(msgspec.Struct):
+    id: int
+    path: str
+    kind: str
+    title: str
+    status: str
+    removed: bool
+    text: str
+    version: int
+    updated_at: datetime
+
+
+class Document(Record):
+    """A file of the integration branch, as it last was."""
+
+    KIND = "document"
+    SEARCHED = ("title", "path", "text")
+
+    path = models.TextField()
+    kind = models.CharField(max_length=12)
+    title = models.CharField(max_length=MAX_TITLE)
+    status = models.CharField(max_length=12, blank=True)
+    removed = models.BooleanField(default=False)
+    blob = models.CharField(max_length=64, blank=True)
+    # The id of the package or the decision that it is.
+    record = models.CharField(max_length=MAX_NAME, blank=True)
+    # For a design: its requirements, and a digest of each as it stood when it was designed.
+    designed = models.JSONField(default=dict, blank=True)
+    reading = models.BinaryField(default=b"", help_text="What was read from it, so that it is read only once.")
+    text = models.TextField(blank=True)
+
+    def view(self) -> DocumentView:
+        return self.view_as(DocumentView)
+
+
+class Mirror(models.Model):
+    """How far a project's documents have been mirrored."""
+
+    KIND = "mirror"
+
+    project = models.OneToOneField(Project, models.PROTECT)
+    branch = models.TextField(blank=True)
+    commit = models.CharField(max_length=64, blank=True)
+    tips = models.JSONField(default=list, help_text="The commits that `commit` was chosen from.")
+    reader = models.TextField(blank=True, help_text="The version and the bounds that the documents were read with.")
+    findings = models.JSONField(default=list)
+    synced_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"{self.branch} at {self.commit[:7]}"
+
+
+Skill = Literal["prd-author", "tdd-author"]
+
+
+class Answer(msgspec.Struct):
+    ts: int
+    kind: str
+    header: str
+    question: str
+    answer: str
+
+
+class DraftView(msgspec.Struct):
+    skill: str
+    started_at: datetime | None
+    updated_at: datetime | None
+    prd_rev_at_start: str
+    prd_moved: bool
+    interview: list[Answer]
+    assumptions: dict[str, str]
+    rubric: dict[str, str]
+    draft_doc: str
+
+
+class Draft(Record):
+    """An interview in progress. A discarded one is emptied, so the journal keeps what it held."""
+
+    KIND = "draft"
+    ID_FIELD = "skill"
+    SEARCHED = ()
+
+    skill = models.CharField(max_length=20)
+    started_at = models.DateTimeField(null=True, help_text="Empty when no interview is in progress.")
+    prd_rev_at_start = models.CharField(max_length=64, blank=True)
+    interview = models.JSONField(default=list)
+    draft_doc = models.TextField(blank=True)
+
+    class Meta(Record.Meta):
+        constraints = [
+            *Record.Meta.constraints,
+            models.UniqueConstraint(fields=["project", "skill"], name="draft_skill_in_project"),
+        ]
+
+    def view(self, prd_rev: str) -> DraftView:
+        answers = msgspec.convert(self.interview, list[Answer])
+        headers = [(*map(str.strip, one.header.split(":", 1)), one.answer) for one in answers if ":" in one.header]
+        assumptions, rubric = (
+            {name: answer for kind, name, answer in headers if kind.lower() == wanted}
+            for wanted in ("assumption", "rubric")
+        )
+        moved = bool(self.started_at) and prd_rev != self.prd_rev_at_start
+        updated_at = self.started_at and self.updated_at
+        derived = {"interview": answers, "assumptions": assumptions, "rubric": rubric, "updated_at": updated_at}
+        return self.view_as(DraftView, prd_moved=moved, **derived)

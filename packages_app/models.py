@@ -8,7 +8,7 @@ from django.utils import timezone
 from throughline_site.core import journal
 from throughline_site.core.arguments import MAX_NAME, MAX_TITLE
 from throughline_site.core.callers import Caller
-from throughline_site.core.records import Record, StatusRecord
+from throughline_site.core.records import MirroredRecord, Record, StatusRecord
 
 DEFAULT_PRIORITY = 2
 
@@ -43,6 +43,7 @@ class PackageView(msgspec.Struct):
     decisions_made: str
     verification: str
     paths_glob: list[str]
+    source: str
     version: int
     created_at: datetime
     updated_at: datetime
@@ -50,7 +51,7 @@ class PackageView(msgspec.Struct):
     closed_at: datetime | None
 
 
-class Package(StatusRecord):
+class Package(MirroredRecord):
     KIND = "package"
     ID_FIELD = "key"
     SEARCHED = (

@@ -12,6 +12,24 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Mirror",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("branch", models.TextField(blank=True)),
+                ("commit", models.CharField(blank=True, max_length=64)),
+                ("tips", models.JSONField(default=list, help_text="The commits that `commit` was chosen from.")),
+                (
+                    "reader",
+                    models.TextField(
+                        blank=True, help_text="The version and the bounds that the documents were read with."
+                    ),
+                ),
+                ("findings", models.JSONField(default=list)),
+                ("synced_at", models.DateTimeField(null=True)),
+                ("project", models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, to="core.project")),
+            ],
+        ),
+        migrations.CreateModel(
             name="Decision",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -19,6 +37,7 @@ class Migration(migrations.Migration):
                 ("version", models.PositiveIntegerField(default=1, editable=False)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
                 ("updated_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("source", models.TextField(blank=True, default="", editable=False)),
                 ("title", models.CharField(max_length=500)),
                 (
                     "status",
@@ -52,6 +71,97 @@ class Migration(migrations.Migration):
                 "indexes": [models.Index(fields=["project", "status", "number"], name="decision_by_status")],
                 "constraints": [
                     models.UniqueConstraint(fields=("project", "number"), name="decision_number_in_project")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Document",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.PositiveIntegerField(editable=False)),
+                ("version", models.PositiveIntegerField(default=1, editable=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("updated_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("path", models.TextField()),
+                ("kind", models.CharField(max_length=12)),
+                ("title", models.CharField(max_length=500)),
+                ("status", models.CharField(blank=True, max_length=12)),
+                ("removed", models.BooleanField(default=False)),
+                ("blob", models.CharField(blank=True, max_length=64)),
+                ("record", models.CharField(blank=True, max_length=120)),
+                ("designed", models.JSONField(blank=True, default=dict)),
+                (
+                    "reading",
+                    models.BinaryField(default=b"", help_text="What was read from it, so that it is read only once."),
+                ),
+                ("text", models.TextField(blank=True)),
+                (
+                    "project",
+                    models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to="core.project"),
+                ),
+            ],
+            options={
+                "abstract": False,
+                "constraints": [
+                    models.UniqueConstraint(fields=("project", "number"), name="document_number_in_project")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Draft",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.PositiveIntegerField(editable=False)),
+                ("version", models.PositiveIntegerField(default=1, editable=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("updated_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("skill", models.CharField(max_length=20)),
+                ("started_at", models.DateTimeField(help_text="Empty when no interview is in progress.", null=True)),
+                ("prd_rev_at_start", models.CharField(blank=True, max_length=64)),
+                ("interview", models.JSONField(default=list)),
+                ("draft_doc", models.TextField(blank=True)),
+                (
+                    "project",
+                    models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to="core.project"),
+                ),
+            ],
+            options={
+                "abstract": False,
+                "constraints": [
+                    models.UniqueConstraint(fields=("project", "number"), name="draft_number_in_project"),
+                    models.UniqueConstraint(fields=("project", "skill"), name="draft_skill_in_project"),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Requirement",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.PositiveIntegerField(editable=False)),
+                ("version", models.PositiveIntegerField(default=1, editable=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("updated_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("key", models.CharField(max_length=500, verbose_name="id")),
+                ("title", models.CharField(max_length=500)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[("live", "Live"), ("retired", "Retired"), ("removed", "Removed")], max_length=12
+                    ),
+                ),
+                ("text", models.TextField(blank=True)),
+                ("acceptance", models.TextField(blank=True)),
+                ("source", models.TextField()),
+                (
+                    "project",
+                    models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to="core.project"),
+                ),
+            ],
+            options={
+                "abstract": False,
+                "constraints": [
+                    models.UniqueConstraint(fields=("project", "number"), name="requirement_number_in_project"),
+                    models.UniqueConstraint(fields=("project", "key"), name="requirement_id_in_project"),
                 ],
             },
         ),

@@ -19,6 +19,7 @@ class Migration(migrations.Migration):
                 ("version", models.PositiveIntegerField(default=1, editable=False)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
                 ("updated_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                ("source", models.TextField(blank=True, default="", editable=False)),
                 ("key", models.CharField(max_length=120, verbose_name="id")),
                 ("slug", models.CharField(editable=False, help_text="The id as a file name.", max_length=120)),
                 ("title", models.CharField(max_length=500)),

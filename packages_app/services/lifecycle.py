@@ -34,24 +34,26 @@ def commit_package(caller: Caller, id: Name, expected_version: Number | None = N
 
 
 @operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/redraft", command="package redraft")
-def redraft_package(caller: Caller, id: Name) -> PackageView:
+def redraft_package(caller: Caller, id: Name, expected_version: Number | None = None) -> PackageView:
     """Return a ready package to draft, so that it can be edited."""
-    return _move(caller, Package.find(caller, id), Status.DRAFT, [Status.READY], "Returned to draft")
+    return move(
+        caller, Package.editable(caller, id, expected_version), Status.DRAFT, [Status.READY], "Returned to draft"
+    )
 
 
 @operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/abandon", command="package abandon")
-def abandon_package(caller: Caller, id: Name, reason: Prose) -> PackageView:
+def abandon_package(caller: Caller, id: Name, reason: Prose, expected_version: Number | None = None) -> PackageView:
     """Close a package that will not be built."""
-    return _move(caller, Package.find(caller, id), Status.ABANDONED, OPEN, "Abandoned", reason)
+    return move(caller, Package.editable(caller, id, expected_version), Status.ABANDONED, OPEN, "Abandoned", reason)
 
 
 @operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/reopen", command="package reopen")
 def reopen_package(caller: Caller, id: Name, reason: Text = "") -> PackageView:
     """Reopen a closed package: a done one becomes ready, an abandoned one a draft."""
-    package = Package.find(caller, id)
+    package = Package.editable(caller, id)
     package.require(CLOSED, "to be reopened")
     to = Status.READY if package.status == Status.DONE else Status.DRAFT
-    return _move(caller, package, to, CLOSED, "Reopened", reason, verified=False, **_UNCLAIMED)
+    return move(caller, package, to, CLOSED, "Reopened", reason, verified=False, **_UNCLAIMED)
 
 
 @operation(by=Role.AGENT, tool_for=AGENTS, route="POST packages/{id}/status", command="package set-status")
@@ -65,12 +67,13 @@ def set_package_status(caller: Caller, id: Name, new_status: Status) -> PackageV
             f"The {package} is {package.status}, and this call cannot make it {new_status}; "
             "a human commits or redrafts a package, and release_package gives up a claim."
         )
+    package.refuse_if_mirrored()
     if new_status == Status.DONE and package.status == Status.IN_PROGRESS and package.waiting:
         children = graph.name_awaited(graph.unmet_waits(package).filter(for_child=True))
         if children:
             raise WrongState(f"The {package} has open children: {children}. Finish or abandon them first.")
     note = "Done, unverified" if new_status == Status.DONE else "Abandoned"
-    return _move(caller, package, new_status, [Status.IN_PROGRESS], note)
+    return move(caller, package, new_status, [Status.IN_PROGRESS], note)
 
 
 @operation(by=Role.AGENT, tool_for=AGENTS, route="POST ready/claim", command="claim")
@@ -81,23 +84,25 @@ def claim_next(caller: Caller) -> Claim:
 
 
 @operation(by=Role.AGENT, tool_for=BOTH, route="POST packages/{id}/release", command="package release")
-def release_package(caller: Caller, id: Name, reason: Text = "") -> PackageView:
+def release_package(caller: Caller, id: Name, reason: Text = "", expected_version: Number | None = None) -> PackageView:
     """Give up a claim: the package is ready again."""
     package = Package.find(caller, id)
+    package.expect_version(expected_version)
     package.require([Status.IN_PROGRESS], "to be released")
     if caller.role is Role.AGENT and package.holder != caller.identity:
         raise Forbidden(f"The {package} is held by {package.holder}; ask a person to release it.")
-    return _move(caller, package, Status.READY, [Status.IN_PROGRESS], "Released", reason, **_UNCLAIMED)
+    return move(caller, package, Status.READY, [Status.IN_PROGRESS], "Released", reason, **_UNCLAIMED)
 
 
 def commit(caller: Caller, package: Package) -> None:
+    package.refuse_if_mirrored()
     package.require([Status.DRAFT], "to be committed")
     if (length := len(package.acceptance_criteria.strip())) < SHORTEST_CRITERIA:
         raise Invalid(
             f"The {package} has {length} characters of acceptance criteria and needs more than "
             f"{SHORTEST_CRITERIA - 1}; edit it to say how to tell that it is done."
         )
-    _move(caller, package, Status.READY, [Status.DRAFT], "Committed")
+    move(caller, package, Status.READY, [Status.DRAFT], "Committed")
 
 
 def _claim(caller: Caller, package: Package) -> PackageView:
@@ -107,10 +112,10 @@ def _claim(caller: Caller, package: Package) -> PackageView:
         awaited = graph.name_awaited(graph.unmet_waits(package))
         raise WrongState(f"The {package} waits for {awaited}; claim_next finds one that does not wait.")
     claim = {"holder": caller.identity, "claimed_at": timezone.now()}
-    return _move(caller, package, Status.IN_PROGRESS, [Status.READY], f"Claimed by {caller.identity}", "", **claim)
+    return move(caller, package, Status.IN_PROGRESS, [Status.READY], f"Claimed by {caller.identity}", "", **claim)
 
 
-def _move(
+def move(
     caller: Caller,
     package: Package,
     to: Status,

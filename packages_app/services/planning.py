@@ -112,8 +112,7 @@ def update_package(
     **fields: Unpack[Fields],
 ) -> PackageView:
     """Edit a draft. An absent field stays as it is; "" or [] clears it."""
-    package = Package.find(caller, id)
-    package.expect_version(expected_version)
+    package = Package.editable(caller, id, expected_version)
     package.require([Status.DRAFT], "to be edited", "A ready package can be returned to draft first.")
     _edit(caller, package, _stored(title=title, **fields))
     return package.view()
@@ -144,7 +143,7 @@ def _stored(**fields: Any) -> dict[str, Any]:
 def _draft(caller: Caller, id: str, title: str, fields: Fields) -> Package:
     if Package.lookup(caller.project_id, id):
         raise Conflict(f"There is already a package {id}; choose another id, or edit that one.")
-    package = Package.add(caller, key=id, slug=_free_slug(caller.project_id, id), title=title, **_stored(**fields))
+    package = Package.add(caller, key=id, slug=free_slug(caller.project_id, id), title=title, **_stored(**fields))
     _index_labels(package)
     return package
 
@@ -162,7 +161,7 @@ def _index_labels(package: Package) -> None:
     PackageLabel.objects.bulk_create(PackageLabel(package=package, name=name) for name in package.labels)
 
 
-def _free_slug(project_id: int, id: str) -> str:
+def free_slug(project_id: int, id: str) -> str:
     """A file name that no other package has, even where the file system ignores case and accents' encoding."""
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", id).casefold())
     slug = re.sub(r"[^\w.-]+", "-", folded)[:_SLUG_LENGTH].strip(".-")

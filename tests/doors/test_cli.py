@@ -76,6 +76,7 @@ def test_a_revoked_relay_token_shows_in_doctor_and_init_mends_it(wired):
 
 def test_a_damaged_database_is_named(wired):
     (wired.data / "throughline.sqlite3").write_bytes(b"not a database" * 100)
+    (wired.data / "throughline.sqlite3-wal").unlink(missing_ok=True)  # which may still hold every page
 
     done = wired.run("context")
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from throughline_site.core import config
+from throughline_site.core.git import find_repository
 from throughline_site.core.refusals import Invalid
 
 SETTINGS_FILE = "throughline.toml"
@@ -68,10 +69,15 @@ def read_blobs(folder: Path, names: Iterable[str]) -> list[bytes | None]:
     return blobs
 
 
+def last_commit(folder: Path, start: str, path: str, *options: str) -> str:
+    return git(folder, "log", "-1", "--format=%H", "--no-show-signature", "--no-patch", *options, start, "--", path)
+
+
 def fetch(folder: Path) -> str:
     """Says why, if origin could not be reached. A repository without an origin has nothing to fetch."""
+    repository = find_repository(folder)
     try:
-        if "origin" in git(folder, "remote").split():
+        if repository and b'[remote "origin"]' in (repository.common_dir / "config").read_bytes():
             git(folder, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "origin", seconds=FETCH_SECONDS)
     except GitFailed as failure:
         return str(failure)

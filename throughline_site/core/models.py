@@ -6,6 +6,7 @@ from django.utils import timezone
 from throughline_site.core.arguments import MAX_NAME
 from throughline_site.core.callers import Role
 from throughline_site.core.local import LocalState
+from throughline_site.core.refusals import Invalid
 
 ROLE_CHOICES = [(role.value, role.value) for role in Role]
 
@@ -34,6 +35,14 @@ class Checkout(models.Model):
     @classmethod
     def in_use(cls) -> models.QuerySet["Checkout"]:
         return cls.objects.filter(wired=True)
+
+    @classmethod
+    def home_of(cls, project_id: int) -> "Checkout":
+        """The oldest of a project's folders that still exists. Its documents are the ones that are mirrored."""
+        for checkout in cls.in_use().filter(project=project_id).order_by("pk"):
+            if checkout.root.is_dir():
+                return checkout
+        raise Invalid("This project has no folder on this machine; run `throughline init` in its repository.")
 
     @property
     def root(self) -> Path:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Set
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
@@ -34,6 +35,7 @@ class Operation(Generic[P, R]):
     route: str
     command: str
     machine_wide: bool
+    atomic: bool
 
     @property
     def name(self) -> str:
@@ -83,7 +85,7 @@ class Operation(Generic[P, R]):
         function: Callable[..., R] = self.function
         if self.reads:
             return function(caller, **checked)
-        with transaction.atomic():
+        with transaction.atomic() if self.atomic else nullcontext():
             return function(caller._replace(operation=self.name), **checked)
 
 
@@ -95,16 +97,18 @@ def operation(
     route: str = "",
     command: str = "",
     machine_wide: bool = False,
+    atomic: bool = True,
 ) -> Callable[[Callable[Concatenate[Caller, P], R]], Operation[P, R]]:
     """Declare a use case. Its signature is its schema, and its docstring its help text.
 
     `by` is the lowest role that may call it, and `tool_for` the roles that get it as an MCP tool.
     `route` is its method and path under /api/, and `command` its words after `throughline`.
     The command of a `machine_wide` operation needs no project, and its caller has EVERY_PROJECT.
+    One that is not `atomic` opens its own transaction, so that it holds no lock while it waits for git.
     """
 
     def declare(function: Callable[Concatenate[Caller, P], R]) -> Operation[P, R]:
-        declared = Operation(function, by, reads, tool_for, route, command, machine_wide)
+        declared = Operation(function, by, reads, tool_for, route, command, machine_wide, atomic)
         _registry[declared.name] = declared
         return declared
 

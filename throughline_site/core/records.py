@@ -113,6 +113,31 @@ class StatusRecord(Record):
         self.change(caller, status=to, **values)
 
 
+class MirroredRecord(StatusRecord):
+    """With a `source`, a file on the integration branch owns its text and its status."""
+
+    source = models.TextField(blank=True, default="", editable=False)
+
+    class Meta(StatusRecord.Meta):
+        abstract = True
+
+    @classmethod
+    def editable(cls, caller: Caller, id: str | int, expected_version: int | None = None) -> Self:
+        found = cls.find(caller, id)
+        found.expect_version(expected_version)
+        found.refuse_if_mirrored()
+        return found
+
+    @property
+    def origin(self) -> str:
+        """How a file names the record that it came from. On another machine the id alone means another record."""
+        return f"{self}, created {self.created_at:%Y-%m-%d %H:%M:%S}"
+
+    def refuse_if_mirrored(self) -> None:
+        if self.source:
+            raise WrongState(f"The {self} mirrors {self.source}; change its text or its status there, and merge that.")
+
+
 @cache
 def _by_id(model: type[Record]) -> Prepared:
     return Prepared(lambda: model.of(Slot("project")).filter(**{model.ID_FIELD: Slot("id")}))

@@ -8,9 +8,11 @@ from collections.abc import Callable
 from django.db import DatabaseError
 from django.db.models import QuerySet
 
+from decisions_app.models import Mirror
 from throughline_site.core import config, jobs, journal
 from throughline_site.core.models import Checkout
 from throughline_site.workspace import notices
+from throughline_site.workspace.design.sync import refs_stamp, sync_project
 from throughline_site.workspace.render import is_missing_files, render_checkout
 
 logger = logging.getLogger(__name__)
@@ -50,6 +52,7 @@ class Scheduler(threading.Thread):
         self._debounce = Debounce(config.debounce_seconds(), LONGEST_WAIT_SECONDS)
         self._seen = journal.last_id()
         self._next_sweep = 0.0
+        self._refs: dict[int, list[int]] = {}
         jobs.release_all()
         for checkout in Checkout.in_use():
             jobs.request(render_checkout, checkout.pk)
@@ -79,8 +82,13 @@ class Scheduler(threading.Thread):
             self._sweep()
 
     def _sweep(self) -> None:
-        """Heals deleted files, and retries failed jobs and those whose message was lost."""
+        """Notices moved branches, heals deleted files, and retries jobs that failed or whose message was lost."""
+        mirrored = dict(Mirror.objects.values_list("project", "branch"))
         for checkout in Checkout.in_use():
+            stamp = refs_stamp(checkout, mirrored.get(checkout.project_id, ""))
+            if stamp and stamp != self._refs.get(checkout.pk):
+                jobs.request(sync_project, checkout.project_id)
+                self._refs[checkout.pk] = stamp
             if is_missing_files(checkout) and not jobs.jobs_of(render_checkout, checkout.pk).exists():
                 jobs.request(render_checkout, checkout.pk)
         notices.request_if_needed()

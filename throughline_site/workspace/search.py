@@ -42,7 +42,7 @@ def index(row: Model, replaced: Mapping[str, Any]) -> None:
     if isinstance(row, LogEntry):
         row_id = _first_row_id(row.package.project_id) + row.pk
         _store("search_log", row_id, "", row.entry, row.KIND, row.package.key)
-    elif isinstance(row, Record) and (not replaced or replaced.keys() & row.SEARCHED):
+    elif isinstance(row, Record) and row.SEARCHED and (not replaced or replaced.keys() & row.SEARCHED):
         title, *parts = (getattr(row, name) for name in row.SEARCHED)
         body = "\n".join(" ".join(part) if isinstance(part, list) else part for part in parts if part)
         _store("search_record", _first_row_id(row.project_id, row.KIND) + row.pk, title, body, row.KIND, row.public_id)

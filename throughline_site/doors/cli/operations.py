@@ -45,18 +45,14 @@ def command_of(operation: Operation[..., Any]) -> click.Command:
         arguments = {
             name: _value(name, value, fields[name]) for name, value in typed.items() if value not in (None, ())
         }
-        open_database()
-        project_id = EVERY_PROJECT if operation.machine_wide else projects.checkout_holding(Path.cwd()).project_id
+        caller = caller_here(operation)
         if operation.command.startswith("sessions "):
             from throughline_site.doors.cli.sessions import catch_up
 
             catch_up()
-        result = operation.run(_caller(operation, project_id), arguments)
-        output.show(result, as_json=as_json, in_full=operation.reads)
-        if not operation.reads and announced_server() is None:
-            from throughline_site.workspace.scheduler import render_now
-
-            render_now(Checkout.in_use().filter(project_id=project_id))
+        output.show(operation.run(caller, arguments), as_json=as_json, in_full=operation.reads)
+        if not operation.reads:
+            render_unless_served(caller)
 
     parameters = [
         _argument(name, field, free=required in _FREE_WORDS) if name in required else _option(name, field)
@@ -76,10 +72,19 @@ def command_of(operation: Operation[..., Any]) -> click.Command:
     )
 
 
-def _caller(operation: Operation[..., Any], project_id: int) -> Caller:
+def render_unless_served(caller: Caller) -> None:
+    if announced_server() is None:
+        from throughline_site.workspace.scheduler import render_now
+
+        render_now(Checkout.in_use().filter(project_id=caller.project_id))
+
+
+def caller_here(operation: Operation[..., Any]) -> Caller:
     """Whoever can run a command is the owner. But clients let agents run the agent role's commands
     unasked, so inside an agent's session those get that role and no more.
     """
+    open_database()
+    project_id = EVERY_PROJECT if operation.machine_wide else projects.checkout_holding(Path.cwd()).project_id
     session = next(filter(None, map(os.environ.get, _SESSION_VARIABLES)), "")
     if session and operation.by is Role.AGENT and not operation.machine_wide:
         return Caller(project_id, Role.AGENT, "agent", "command", session)

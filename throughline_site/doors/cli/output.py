@@ -10,7 +10,7 @@ import msgspec
 
 from throughline_site.core.markdown import clip, printable
 
-_COLUMNS = ("id", "name", "kind", "role", "status", "priority", "revoked_at", "title", "snippet")
+_COLUMNS = ("id", "name", "kind", "role", "status", "priority", "changed", "revoked_at", "title", "snippet")
 
 
 def json_option() -> click.Option:
@@ -46,6 +46,10 @@ def _as_text(result: dict[str, Any], in_full: bool) -> str:
             from throughline_site.doors.cli.session_output import as_text
 
             return as_text(result)
+        case {"offline": _} | {"interview": _}:
+            from throughline_site.doors.cli.design_output import design_text
+
+            return design_text(result)
         case {"package": None}:
             return "No package is ready to claim."
         case {"package": package}:
@@ -64,7 +68,13 @@ def _cell(record: dict[str, Any], name: str) -> str:
         return "done (unverified)"
     if name.endswith("_at") or name in ("at", "timestamp"):
         return f"{value[:16].replace('T', ' ')} UTC" if value else ""
-    return ", ".join(value) if isinstance(value, list) else "yes" if value is True else str(value)
+    return (
+        ", ".join(value)
+        if isinstance(value, list)
+        else ("yes" if value else "")
+        if isinstance(value, bool)
+        else str(value)
+    )
 
 
 def _table(rows: list[dict[str, Any]], *, heading: bool = True) -> str:

@@ -12,10 +12,11 @@ from throughline_site.core.markdown import printable
 from throughline_site.core.refusals import Refusal
 
 SECTIONS = {
-    "Set up": ("init", "doctor", "token", "tokens", "render"),
+    "Set up": ("init", "bootstrap", "doctor", "token", "tokens", "render"),
     "Run the server": ("serve", "login", "stop", "restart", "demo"),
     "Use it from a phone": ("pair", "devices", "notices"),
     "Plan and work": ("add", "plan", "commit", "ready", "claim", "package", "log", "decision", "discovery", "section"),
+    "Design": ("lint", "sync", "design", "adr", "draft", "critique", "propose"),
     "Look things up": ("context", "state", "search", "history", "sessions"),
     "For clients to start": ("mcp", "hook"),
 }
@@ -25,6 +26,9 @@ GROUPS = {
     "decision": "Propose, ratify, supersede and list decisions.",
     "discovery": "Record, close and list discoveries.",
     "section": "Read and write free sections, such as current_focus.",
+    "design": "Start a TDD, and see requirements, coverage and the design brief.",
+    "adr": "Write a decision record, and keep their index.",
+    "draft": "Save and resume an interview for a PRD or a TDD.",
     "sessions": "What Claude Code and Codex sessions did and are doing, in any folder.",
     "devices": "List and revoke the browsers and phones that can open the dashboard.",
     "tokens": "List and revoke tokens.",
@@ -45,7 +49,7 @@ def root() -> Root:
     config.check()
     django.setup()
     from throughline_site.core.operations import all_operations
-    from throughline_site.doors.cli import demo, notices, serving, sessions, setup
+    from throughline_site.doors.cli import authoring, bootstrap, demo, lint, notices, phases, serving, sessions, setup
     from throughline_site.doors.cli.operations import command_of
 
     top = Root(
@@ -53,6 +57,10 @@ def root() -> Root:
         [
             *setup.COMMANDS,
             *serving.COMMANDS,
+            bootstrap.bootstrap,
+            lint.lint,
+            phases.critique,
+            phases.propose,
             demo.demo,
             notices.notices,
             *(click.Group(name, help=text) for name, text in GROUPS.items()),
@@ -61,7 +69,9 @@ def root() -> Root:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     click.version_option(config.VERSION, message="throughline %(version)s")(top)
-    top.commands["sessions"].add_command(sessions.index)  # type: ignore[attr-defined]
+    for name, commands in {"sessions": (sessions.index,), **authoring.COMMANDS}.items():
+        for command in commands:
+            top.commands[name].add_command(command)  # type: ignore[attr-defined]
     for operation in all_operations().values():
         if operation.command:
             group = top.commands.get(operation.command.rpartition(" ")[0], top)
@@ -83,6 +93,23 @@ def is_ours(name: str) -> bool:
 
 
 def run(arguments: list[str]) -> None:
+    try:
+        if arguments[:1] == ["lint"]:
+            from throughline_site.doors.cli.lint import lint
+
+            gc.disable()
+            lint.main(arguments[1:], prog_name="throughline lint", help_option_names=["-h", "--help"])
+        problem = _run_with_django(arguments)
+    except Refusal as refusal:
+        problem = refusal.coded
+    except OSError as error:
+        problem = f"{error.filename or 'A file'} could not be used: {error.strerror or error}."
+    click.echo(printable(problem), err=True)
+    sys.exit(2)
+
+
+def _run_with_django(arguments: list[str]) -> str:
+    """Returns only to say why the database failed."""
     from django.db import DatabaseError
 
     try:
@@ -91,11 +118,5 @@ def run(arguments: list[str]) -> None:
         gc.freeze()
         gc.enable()
         top.main(arguments, prog_name="throughline")
-    except Refusal as refusal:
-        problem = refusal.coded
     except DatabaseError as error:
-        problem = f"The database {config.database_path()} could not be used ({error}); nothing was changed."
-    except OSError as error:
-        problem = f"{error.filename or 'A file'} could not be used: {error.strerror or error}."
-    click.echo(printable(problem), err=True)
-    sys.exit(2)
+        return f"The database {config.database_path()} could not be used ({error}); nothing was changed."

@@ -55,8 +55,7 @@ def update_decision(
     **details: Unpack[Details],
 ) -> DecisionView:
     """Edit a proposed decision. An absent field stays as it is; "" or [] clears it."""
-    record = Decision.find(caller, id)
-    record.expect_version(expected_version)
+    record = Decision.editable(caller, id, expected_version)
     record.require([PROPOSED], "to be edited", "Propose a new decision that supersedes it.")
     record.change(caller, **given(title=title, context=context, decision=decision), **_stored(details))
     return record.view()
@@ -65,16 +64,17 @@ def update_decision(
 @operation(by=Role.HUMAN, tool_for=HUMANS, route="POST decisions/{id}/ratify", command="decision ratify")
 def ratify_decision(caller: Caller, id: Number, expected_version: Number | None = None) -> DecisionView:
     """Make a proposed decision binding on every agent."""
-    decision = Decision.find(caller, id)
-    decision.expect_version(expected_version)
+    decision = Decision.editable(caller, id, expected_version)
     decision.move(caller, RATIFIED, allowed_from=[PROPOSED], ratified_at=timezone.now())
     return decision.view()
 
 
 @operation(by=Role.HUMAN, tool_for=HUMANS, route="POST decisions/{id}/reject", command="decision reject")
-def reject_decision(caller: Caller, id: Number, reason: Text = "") -> DecisionView:
+def reject_decision(
+    caller: Caller, id: Number, reason: Text = "", expected_version: Number | None = None
+) -> DecisionView:
     """Turn down a proposed decision. It stays on record."""
-    decision = Decision.find(caller, id)
+    decision = Decision.editable(caller, id, expected_version)
     decision.move(caller, DecisionStatus.REJECTED, allowed_from=[PROPOSED], rejection=reason)
     return decision.view()
 
@@ -82,7 +82,7 @@ def reject_decision(caller: Caller, id: Number, reason: Text = "") -> DecisionVi
 @operation(by=Role.HUMAN, tool_for=HUMANS, route="POST decisions/{old_id}/supersede", command="decision supersede")
 def supersede_decision(caller: Caller, old_id: Number, new_id: Number) -> DecisionView:
     """Replace a decision with another, which must be ratified."""
-    old, new = Decision.find(caller, old_id), Decision.find(caller, new_id)
+    old, new = Decision.editable(caller, old_id), Decision.find(caller, new_id)
     if old_id == new_id:
         raise Invalid("A decision cannot supersede itself; give the id of the one that replaces it.")
     new.require([RATIFIED], "to supersede another")

@@ -64,7 +64,7 @@ def search(
 
 
 @operation(by=Role.AGENT, reads=True, tool_for=BOTH)
-def get_record(caller: Caller, kind: RecordKind, id: Name | Number) -> Any:
+def get_record(caller: Caller, kind: RecordKind, id: Label | Number) -> Any:
     """Read one record in full."""
     return RECORDS[kind].find(caller, str(id)).view()
 
@@ -92,7 +92,7 @@ def list_records(
 
 
 @operation(by=Role.AGENT, reads=True, tool_for=HUMANS, route="GET history/{kind}/{id}", command="history")
-def get_history(caller: Caller, kind: RecordKind, id: Name, **paging: Unpack[Paging]) -> Page[journal.Change]:
+def get_history(caller: Caller, kind: RecordKind, id: Label, **paging: Unpack[Paging]) -> Page[journal.Change]:
     """List each change to a record, with who made it and the values that it replaced."""
     subject = RECORDS[kind].find(caller, id).public_id
     entries = JournalEntry.objects.filter(project_id=caller.project_id, kind=kind, subject=subject)

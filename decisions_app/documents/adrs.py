@@ -1,0 +1,101 @@
+"""Decision records in our format, Nygard's and MADR, and the index of ours."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from decisions_app.documents import layout
+from decisions_app.documents.outline import Line, Outline, first_word, numbers_in, successor_in
+from decisions_app.documents.requirements import ids_in
+
+_STATUSES = {word: word for word in ("proposed", "accepted", "superseded", "deprecated", "rejected")} | {
+    "pending": "proposed",
+    "approved": "accepted",
+    "superceded": "superseded",  # as adr-tools writes it
+}
+
+
+class Adr(msgspec.Struct):
+    path: str
+    number: int
+    title: str
+    status: str
+    status_line: int
+    is_foreign: bool
+    scope: str
+    origin: str
+    superseded_by: int | None
+    supersedes: list[int]
+    supersedes_line: int
+    mentions: list[str]
+    context: str
+    decision: str
+    alternatives: str
+    consequences: str
+    substance: str  # a digest of what may not change once it is accepted
+
+    @property
+    def standing(self) -> str:
+        return f"superseded by {self.superseded_by:04}" if self.superseded_by is not None else self.status
+
+
+def read_adr(path: str, outline: Outline) -> Adr:
+    under_heading = outline.section("Status")
+    said = [line for line in under_heading.prose if line.text.strip()] if under_heading else []
+    line = outline.fields.get("status") or next(iter(said), Line(outline.title.number, ""))
+    status = _STATUSES.get(first_word(line.text), "unknown")
+    title = re.sub(r"(?i)^(ADR[- ]?[0-9]+[.:]?|[0-9]{1,4}[.:]|0[0-9]{3})\s+([—-]\s+)?", "", outline.title.text)
+    body = [one for one in outline.sections[1:] if one is not under_heading]
+    words = re.findall(r"\w+", " ".join([title, *(f"{one.heading.lower()} {one.text}" for one in body)]))
+    is_ours = layout.folder_of(path).lower() == layout.ADR_FOLDER and not under_heading
+    return Adr(
+        path=path,
+        number=layout.number_of(path) or 0,
+        title=title or path.rpartition("/")[2][5:-3],
+        status=status,
+        status_line=line.number,
+        is_foreign=not is_ours or bool(outline.section("Context and Problem Statement", "Decision Outcome")),
+        scope=outline.value("scope"),
+        origin=outline.value("promoted from"),
+        superseded_by=successor_in(line.text) if status == "superseded" else None,
+        supersedes=numbers_in(outline.value("supersedes")),
+        supersedes_line=outline.line_of("supersedes"),
+        mentions=ids_in(" ".join(one.text for one in outline.sections)),
+        context=outline.text_of("Context", "Context and Problem Statement"),
+        decision=outline.text_of("Decision", "Decision Outcome", "Decisions", "Proposal"),
+        alternatives=outline.text_of("Considered Options", "Alternatives", "Alternatives considered"),
+        consequences=outline.text_of("Consequences"),
+        substance=hashlib.sha256(" ".join(words).encode()).hexdigest(),
+    )
+
+
+def read_index(outline: Outline) -> dict[int, Line]:
+    """The status that each row gives."""
+    rows = (row for section in outline.sections for row in section.rows())
+    return {
+        int(number[0]): Line(line, cells[2])
+        for line, cells in rows
+        if len(cells) > 2 and (number := re.search(r"[0-9]{1,4}", cells[0]))
+    }
+
+
+def index_agrees(adr: Adr, status: str) -> bool:
+    return first_word(status) == adr.status and adr.superseded_by in (None, successor_in(status))
+
+
+def index_rows(adrs: Iterable[Adr], earlier: Iterable[str]) -> Iterator[str]:
+    """An earlier row keeps its wording, which people add to; only a wrong status is replaced."""
+    split = (re.split(r"(?<!\\)\|", row) for row in earlier)
+    kept = {int(found[0]): cells for cells in split if len(cells) > 4 and (found := re.search("[0-9]{1,4}", cells[1]))}
+    for adr in adrs:
+        texts = (f"{adr.number:04}", adr.title, adr.standing, adr.scope)
+        cells = kept.pop(adr.number, None) or [
+            "",
+            *(" " + re.sub(r"(?<!\\)\|", r"\\|", one) + " " for one in texts),
+            "",
+        ]
+        if not index_agrees(adr, cells[3]):
+            cells[3] = f" {adr.standing} "
+        yield "|".join(cells)

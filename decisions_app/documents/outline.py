@@ -1,0 +1,182 @@
+"""The one Markdown reader: a document's title, header fields, sections, bullets and table rows."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+MAX_BYTES = 2 * 1024 * 1024
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)?(?:---|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)
+_FIELD = re.compile(r"\s{0,3}(?:[-*+]\s+)?[*_]{0,2}([A-Za-z][\w -]{0,30}?)[*_]{0,2}\s{0,3}:[*_]{0,2}(.*)")
+_TABLE_RULE = re.compile(r"[\s|:-]*")
+
+
+class Unreadable(Exception):
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(cause)
+        self.line = line
+
+
+class Line(NamedTuple):
+    number: int  # from 1
+    text: str
+
+
+@dataclass
+class Section:
+    heading: str
+    line: int
+    lines: list[Line] = field(default_factory=list)  # as written
+    prose: list[Line] = field(default_factory=list)  # outside fences and comments
+    bullets: list[Line] = field(default_factory=list)  # top-level ones, each joined into one line
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines).strip()
+
+    @property
+    def is_empty(self) -> bool:
+        return all(_TABLE_RULE.fullmatch(line.text) for line in self.lines)
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """The cells of each table row below a rule."""
+        in_body = False
+        for number, text in self.prose:
+            if "|" not in text:
+                in_body = False
+            elif _TABLE_RULE.fullmatch(text):
+                in_body = True
+            elif in_body:
+                yield number, [cell.strip() for cell in re.split(r"(?<!\\)\|", text.strip().strip("|"))]
+
+
+@dataclass
+class Outline:
+    title: Line
+    front_matter: list[Line]
+    sections: list[Section]  # the first is what comes before any `## `
+    unclosed_fence: int
+
+    @cached_property
+    def fields(self) -> dict[str, Line]:
+        """`Key: value` lines under the title or in front matter, by a key like `prd rev`."""
+        fields: dict[str, Line] = {}
+        key = ""
+        for number, text in (*self.sections[0].prose, Line(0, ""), *self.front_matter):
+            if found := _FIELD.fullmatch(text):
+                key = _key(found[1])
+                key = "" if key in fields else key
+                if key:
+                    fields[key] = Line(number, found[2].strip().strip("\"'"))
+            elif key and text.strip() and (text[0].isspace() or fields[key].text.endswith((",", ";"))):
+                fields[key] = Line(fields[key].number, f"{fields[key].text} {text.strip()}".strip())
+            else:
+                key = ""
+        return fields
+
+    def value(self, key: str) -> str:
+        return self.fields[key].text if key in self.fields else ""
+
+    def line_of(self, key: str) -> int:
+        return self.fields.get(key, self.title).number
+
+    def section(self, *names: str) -> Section | None:
+        """By its heading, whatever the letter case and any remark after it."""
+        return next((self._by_name[key] for name in names if (key := _key(name)) in self._by_name), None)
+
+    def text_of(self, *names: str) -> str:
+        return found.text if (found := self.section(*names)) else ""
+
+    @cached_property
+    def _by_name(self) -> dict[str, Section]:
+        return {_key(re.split(r"[(:—]", one.heading)[0]): one for one in reversed(self.sections[1:])}
+
+
+def _key(name: str) -> str:
+    return " ".join(word for word in re.findall(r"[^\W_]+", name.lower()) if word != "and")
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    # Blocks only. A `---` under the header fields is a rule, and a `<placeholder>` must not swallow a heading.
+    return MarkdownIt("commonmark").disable(["inline", "text_join", "lheading", "reference", "html_block"])
+
+
+def decode(content: bytes) -> str:
+    if len(content) > MAX_BYTES:
+        raise Unreadable(1, f"it is over the limit of {MAX_BYTES // 1024**2} MB")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Unreadable(content.count(b"\n", 0, error.start) + 1, "it is not UTF-8") from None
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if fault := re.search(r"\x00|\n<{7} ", text):
+        cause = "it holds a NUL character" if fault[0] == "\x00" else "it holds an unresolved merge conflict"
+        if fault[0] == "\x00" or not re.search(r"(?m)^(```|~~~)", text[: fault.start()]):
+            raise Unreadable(text.count("\n", 0, fault.end()) + 1, cause)
+    return text
+
+
+def read_outline(text: str) -> Outline:
+    lines = [Line(*one) for one in enumerate(text.removesuffix("\n").split("\n"), 1)]
+    front = _FRONT_MATTER.match(text)
+    skipped = front[0].rstrip("\n").count("\n") + 1 if front else 0
+    source = "\n" * skipped + text[front.end() if front else 0 :]
+    source = re.sub(r"(?ms)^<!--(?:(?!^<!--|^```).)*?-->", lambda comment: "\n" * comment[0].count("\n"), source)
+    visible = source.split("\n") + [""] * len(lines)
+    title, unclosed, headings, bullets = Line(1, ""), 0, {}, {}
+    fenced: set[int] = set()
+    tokens = _parser().parse(source)
+    for position, token in enumerate(tokens):
+        start, end = token.map or (0, 0)
+        if token.type == "fence":
+            fenced.update(range(start, end))
+            if token.level == 0 and (end - start < 2 or not visible[end - 1].strip().startswith(token.markup)):
+                unclosed = start + 1
+        elif token.type == "heading_open" and token.level == 0:
+            if token.tag == "h2":
+                headings[start] = tokens[position + 1].content
+            elif token.tag == "h1" and not (title.text or headings):
+                title = Line(start + 1, tokens[position + 1].content)
+        elif token.type == "list_item_open" and token.level == 1:
+            bullets[start] = end
+    sections = [Section("", 1)]
+    for index in range(skipped, len(lines)):
+        if index in headings:
+            sections.append(Section(headings[index], index + 1))
+            continue
+        sections[-1].lines.append(lines[index])
+        if index not in fenced:
+            sections[-1].prose.append(Line(index + 1, visible[index]))
+        if index in bullets:
+            parts = [visible[one] for one in range(index, bullets[index]) if one not in fenced]
+            # An unindented line only seems to continue a bullet, like the total under a list of estimates.
+            own = [part for part in parts[1:] if not part.startswith("Total ")]
+            sections[-1].bullets.append(Line(index + 1, " ".join(" ".join(parts[:1] + own).split()[1:])))
+    return Outline(title, lines[:skipped], sections, unclosed)
+
+
+def numbers_in(text: str) -> list[int]:
+    """The documents that a field names. Remarks in brackets, and dates, name none."""
+    plain = re.sub(r"\]\(([^()]*)\)", r" \1", text)
+    plain = re.sub(r"\([^()]*\)|[0-9]{4}-[0-9]{2}-[0-9]{2}", " ", plain)
+    if re.fullmatch(r"[\s,;]*([0-9]{1,4}([\s,;]+|$))+", plain):
+        return list(dict.fromkeys(map(int, re.findall(r"[0-9]+", plain))))
+    return list(dict.fromkeys(map(int, re.findall(r"(?<![^\W_])[0-9]{4}(?![^\W_])", plain))))
+
+
+def first_word(text: str) -> str:
+    return found[0].lower() if (found := re.search(r"[^\W\d_]+", text)) else ""
+
+
+def successor_in(status: str) -> int | None:
+    """The number after `superseded by`, as a word or in a link."""
+    if found := re.search(r"(?i)\bby\b[\W_]{0,6}(?:(?:ADR|TDD)\W?)?([0-9]{1,4})\b(?!\.\s*[^\W\d][^\]]*\]\()", status):
+        return int(found[1])
+    return next(iter(numbers_in(status)), None)

@@ -1,0 +1,24 @@
+"""Operations on decisions, mirrored documents and drafts."""
+
+from decisions_app.services import documents, drafts
+from decisions_app.services.decisions import (
+    get_decision,
+    list_decisions,
+    propose_decision,
+    ratify_decision,
+    reject_decision,
+    supersede_decision,
+    update_decision,
+)
+
+__all__ = [
+    "documents",
+    "drafts",
+    "get_decision",
+    "list_decisions",
+    "propose_decision",
+    "ratify_decision",
+    "reject_decision",
+    "supersede_decision",
+    "update_decision",
+]

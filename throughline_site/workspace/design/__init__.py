@@ -1,0 +1,1 @@
+"""The design of record: mirrored from git into the bus, and put to use."""

@@ -1,0 +1,145 @@
+"""Brings a project's mirror up to its integration branch."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from django.db import transaction
+from django.utils import timezone
+from filelock import FileLock
+
+from decisions_app.documents.findings import Finding
+from decisions_app.documents.outline import Unreadable, decode
+from decisions_app.models import Document, Mirror
+from packages_app.designs.lint import lint
+from packages_app.designs.reading import Reading
+from throughline_site.core import branches, config, journal
+from throughline_site.core.arguments import MAX_TITLE
+from throughline_site.core.callers import Caller, Role
+from throughline_site.core.git import find_repository
+from throughline_site.core.models import Checkout
+from throughline_site.core.refusals import Invalid
+from throughline_site.workspace.design import mirroring
+from throughline_site.workspace.design.snapshot import Snapshot, digest, reader
+
+
+def sync(caller: Caller, root: Path) -> tuple[Mirror, int]:
+    """Gives the number of documents that were added, changed or removed. Git is done with before the write."""
+    with FileLock(config.home() / f"sync-{caller.project_id}.lock"):
+        mirror = Mirror.objects.filter(project=caller.project_id).first() or Mirror(project_id=caller.project_id)
+        known = branches.tips(root)
+        if (mirror.tips, mirror.reader) == (_tips(known, mirror.branch), reader()):
+            return mirror, 0
+        target = branches.integration(root, known)
+        snapshot = Snapshot(root, target.commit, mirror)
+        documents = list(Document.of(caller.project_id).defer("reading"))
+        matched = _match(snapshot, documents)
+        updates = {path: _values(snapshot, path, matched.get(path)) for path in snapshot.listing}
+        findings = lint(snapshot.library)
+        kept = {document.pk for document in matched.values()}
+        gone = [document for document in documents if document.pk not in kept and not document.removed]
+        changed = len(gone) + sum(path not in matched or _differs(matched[path], updates[path]) for path in updates)
+        with transaction.atomic():
+            for document in gone:
+                document.change(caller, removed=True)
+            for path, values in updates.items():
+                matched[path] = _store(caller, matched.get(path), values)
+            findings += mirroring.mirror_records(caller, snapshot, matched, gone)
+            mirror.branch, mirror.commit, mirror.synced_at = target.branch, target.commit, timezone.now()
+            mirror.tips, mirror.reader = _tips(known, target.branch), reader()
+            _save(caller, mirror, findings)
+        return mirror, changed
+
+
+def sync_project(project_id: int) -> None:
+    """The server's job. What stops a sync is shown with the findings, since trying again would not help."""
+    caller = Caller(project_id, Role.OWNER, "git", "server", operation="sync_documents")
+    try:
+        sync(caller, Checkout.home_of(project_id).root)
+    except Invalid as refusal:
+        with transaction.atomic():
+            mirror = Mirror.objects.get_or_create(project_id=project_id)[0]
+            mirror.tips = []
+            _save(caller, mirror, [Finding(".", 1, "sync", "Nothing was mirrored.", str(refusal))])
+
+
+def refs_stamp(checkout: Checkout, branch: str) -> list[int]:
+    """Changes whenever a branch moves, and costs no git call: git renames a lock file into these places."""
+    if (repository := find_repository(checkout.root)) is None:
+        return []
+    folders = (f"refs/{side}/{within}" for side in ("heads", "remotes/origin") for within in ("", Path(branch).parent))
+    stamp = []
+    for name in ("packed-refs", "reftable", *folders):
+        with suppress(OSError):
+            stamp.append((repository.common_dir / name).stat().st_mtime_ns)
+    return stamp
+
+
+def _tips(known: dict[str, str], branch: str) -> list[str]:
+    default = config.integration_branch() or branches.default_branch(known)
+    return [default, *branches.tips_of(default, known), *branches.tips_of(branch, known)]
+
+
+def _match(snapshot: Snapshot, documents: list[Document]) -> dict[str, Document]:
+    """The document that each file already is: by path, or after a rename by content, title or number."""
+    matched: dict[str, Document] = {}
+
+    def signs(path: str, kind: str, blob: str, title: str) -> tuple[object, ...]:
+        name = path.rpartition("/")[2]
+        return path, (kind, blob), (kind, title), (kind, name[:4] if kind in ("tdd", "adr") else path)
+
+    for test in range(4):
+        taken = {document.pk for document in matched.values()}
+        # A long-removed document comes back only as itself: its number or its title may have been used again.
+        free = [one for one in documents if one.pk not in taken and (test < 2 or not one.removed)]
+        by_sign = {
+            signs(one.path, one.kind, one.blob, one.title)[test]: one
+            for one in sorted(free, key=lambda one: not one.removed)
+        }
+        for path, (kind, blob) in snapshot.listing.items():
+            sign = signs(path, kind, blob, _title(snapshot.readings[path]))[test]
+            if path not in matched and sign in by_sign:
+                matched[path] = by_sign.pop(sign)
+    return matched
+
+
+def _title(reading: Reading) -> str:
+    return ((reading.design or reading.adr or reading).title or reading.path)[:MAX_TITLE]
+
+
+def _values(snapshot: Snapshot, path: str, document: Document | None) -> dict[str, Any]:
+    reading = snapshot.readings[path]
+    design = snapshot.designs.get(path)
+    values: dict[str, Any] = {"path": path, "kind": reading.kind, "blob": snapshot.listing[path][1], "removed": False}
+    if path in snapshot.fresh:
+        values["reading"] = msgspec.msgpack.encode(reading)
+        with suppress(Unreadable):
+            values["text"] = decode(snapshot.fresh[path])
+    if reading.is_sound or document is None:
+        values |= {"title": _title(reading), "status": one.status if (one := design or reading.adr) else ""}
+    is_stale = design and (document is None or path in snapshot.fresh or [*document.designed] != design.requirements)
+    if design and reading.is_sound and is_stale:
+        then = {one.id: digest(*one.substance[:3]) for one in reversed(snapshot.requirements_behind(design))}
+        values["designed"] = {id: then.get(id, "") for id in design.requirements}
+    return values
+
+
+def _differs(document: Document, values: dict[str, Any]) -> bool:
+    return document.removed or (document.path, document.blob) != (values["path"], values["blob"])
+
+
+def _store(caller: Caller, document: Document | None, values: dict[str, Any]) -> Document:
+    if document is None:
+        return Document.add(caller, **values)
+    if "reading" in values:  # a cache, which has no place in the history
+        Document.objects.filter(pk=document.pk).update(reading=values.pop("reading"))
+    document.change(caller, **values)
+    return document
+
+
+def _save(caller: Caller, mirror: Mirror, findings: list[Finding]) -> None:
+    earlier, mirror.findings = mirror.findings, msgspec.to_builtins(findings)
+    mirror.save()
+    if earlier != mirror.findings:
+        journal.record(caller, mirror, Mirror.KIND, "findings", {})
