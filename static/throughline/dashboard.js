@@ -14,7 +14,7 @@ function say(element, text) {
 function toast(text) {
   say($("#toast"), text);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => say($("#toast"), ""), 2500);
+  toastTimer = setTimeout(() => say($("#toast"), ""), Math.max(2500, 70 * text.length));
 }
 
 // A push must not disturb what a person is in the middle of.
@@ -251,7 +251,7 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
 document.addEventListener("htmx:afterRequest", ({ detail: { elt, xhr } }) => {
   if (xhr.status === 204) {
     elt.matches(".inline") ? putAwaySent(elt) : putAway(elt);
-    toast(elt.dataset.done);
+    toast(xhr.getResponseHeader("X-Done") || elt.dataset.done);
     pause(false); // which also brings the page up to date
   } else if (xhr.status === 422) {
     const node = elt.querySelector(".refusal");

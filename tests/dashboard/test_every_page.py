@@ -17,6 +17,11 @@ PATHS = [
     ),
     *(f"/p/1/{path}" for path in ("new-package/", "decisions/", "decisions/2/", "decisions/4/edit/", "new-decision/")),
     *(f"/p/1/{path}" for path in ("discoveries/", "discoveries/3/", "sections/")),
+    *(
+        f"/p/1/{path}/"
+        for path in ("requirements", "requirements/FR-3", "documents", "documents/5", "findings", "drafts")
+    ),
+    *("/p/1/packages/TDD-0002/", "/p/1/decisions/5/", "/p/2/requirements/"),
 ]
 
 

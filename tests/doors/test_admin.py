@@ -1,6 +1,6 @@
 import pytest
 
-from decisions_app.models import Decision
+from decisions_app.models import Decision, Document, Draft, Mirror, Requirement
 from decisions_app.services import propose_decision, ratify_decision
 from packages_app.models import Discovery, Package
 from packages_app.services.discoveries import record_discovery
@@ -51,6 +51,10 @@ def test_every_page_opens_and_shows_markup_as_text(browser, owner, make_package)
     record_discovery(owner, "risk", markup, markup, package.key)
     propose_decision(owner, markup, markup, markup)
     patch_state(owner, "roadmap", markup), patch_state(owner, "roadmap", "Later"), create_token(owner, name=markup)
+    Requirement.add(owner, key="FR-1", title=markup, status="live", text=markup)
+    Document.add(owner, path=markup, kind="prd", title=markup, text=markup)
+    Draft.add(owner, skill="prd-author", draft_doc=markup)
+    Mirror.objects.create(project_id=owner.project_id, branch=markup, findings=[{"message": markup}])
 
     for model in site._registry:
         base, row = f"/admin/{model._meta.app_label}/{model._meta.model_name}/", model.objects.first()

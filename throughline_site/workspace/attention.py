@@ -40,7 +40,8 @@ def attention(most: int = MOST_OF_A_KIND, *, oldest_first: bool = False) -> Atte
     live = Viewer(project_namer()).live(Session.objects.all(), MOST_LIVE)
     projects = Project.objects.values("pk")  # lets the indexes, which start with the project, serve
     blockers = Discovery.objects.filter(project__in=projects, status=DiscoveryStatus.OPEN, kind=DiscoveryKind.BLOCKER)
-    proposals = Decision.objects.filter(project__in=projects, status=DecisionStatus.PROPOSED)
+    # A proposed ADR is settled by a merge, so nothing here could ever clear it.
+    proposals = Decision.objects.filter(project__in=projects, status=DecisionStatus.PROPOSED, source="")
     return Attention(
         live,
         sorted((one for one in live if one.status == "needs_input"), key=lambda one: one.last_activity_at),

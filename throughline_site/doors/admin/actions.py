@@ -21,12 +21,16 @@ class Action:
     label: str
     operation: Operation[..., Any]
     when: Collection[str] = ()  # the statuses in which a record's page shows it as a button
+    when_mirrored: bool = False  # otherwise a record that mirrors a file refuses it
 
     do_not_call_in_templates = True
 
     @property
     def name(self) -> str:
         return self.operation.name
+
+    def is_offered_for(self, record: Any) -> bool:
+        return record.status in self.when and (self.when_mirrored or not getattr(record, "source", ""))
 
     def __call__(self, page: "admin.ModelAdmin[Any]", request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse | None:
         id_name, *others = self.operation.schema["properties"]

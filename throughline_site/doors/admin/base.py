@@ -89,7 +89,7 @@ class RecordAdmin(ReadOnlyAdmin):
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **options: Any) -> Any:
         record = context["original"]
-        context["record_actions"] = [action for action in self.operations if record and record.status in action.when]
+        context["record_actions"] = [action for action in self.operations if record and action.is_offered_for(record)]
         return super().render_change_form(request, context, *args, **options)
 
     def save_form(self, request: HttpRequest, form: Any, change: bool) -> Any:

@@ -71,7 +71,7 @@ class PackageAdmin(RecordAdmin):
     operations = (
         Action("Commit", lifecycle.commit_package, [Status.DRAFT]),
         Action("Return to draft", lifecycle.redraft_package, [Status.READY]),
-        Action("Release", lifecycle.release_package, [Status.IN_PROGRESS]),
+        Action("Release", lifecycle.release_package, [Status.IN_PROGRESS], when_mirrored=True),
         Action("Abandon", lifecycle.abandon_package, OPEN),
         Action("Reopen", lifecycle.reopen_package, CLOSED),
     )

@@ -21,7 +21,7 @@ _PLAN = ("goal", "acceptance_criteria", "out_of_scope", "paths_glob", "depends_o
 class PackageForm(RecordForm):
     TO_ADD = ("key", "title", *_PLAN, *_TRIAGE, *_NOTES)
     TO_EDIT = ("title", *_PLAN, *_TRIAGE, *_NOTES, "add_to_log")
-    SHOWN = ("project", "standing", "holder", *TO_EDIT)
+    SHOWN = ("project", "standing", "holder", "source", *TO_EDIT)
 
     add_to_log = TextField(rows=2, required=False)
 
@@ -32,7 +32,7 @@ class PackageForm(RecordForm):
 
     @classmethod
     def editable(cls, record: Any) -> tuple[str, ...]:
-        return cls.TO_EDIT if record.status == Status.DRAFT else (*_TRIAGE, *_NOTES, "add_to_log")
+        return cls.TO_EDIT if record.status == Status.DRAFT and not record.source else (*_TRIAGE, *_NOTES, "add_to_log")
 
     def add(self, caller: Caller, values: dict[str, Any]) -> str:
         del values["add_to_log"]
@@ -54,11 +54,11 @@ class PackageForm(RecordForm):
 
 class DecisionForm(RecordForm):
     TO_ADD = TO_EDIT = ("title", "context", "decision", "alternatives", "consequences", "paths_glob", "revisit_on")
-    SHOWN = ("project", "status", *TO_EDIT, "ratified_at", "superseded_by", "rejection")
+    SHOWN = ("project", "status", "source", *TO_EDIT, "ratified_at", "superseded_by", "rejection")
 
     @classmethod
     def editable(cls, record: Any) -> tuple[str, ...]:
-        return cls.TO_EDIT if record.status == DecisionStatus.PROPOSED else ()
+        return cls.TO_EDIT if record.status == DecisionStatus.PROPOSED and not record.source else ()
 
     def clean_revisit_on(self) -> str:
         return str(self.cleaned_data["revisit_on"] or "")

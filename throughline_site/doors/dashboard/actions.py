@@ -4,6 +4,7 @@ from typing import Any
 
 from django.http import Http404, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
@@ -18,6 +19,7 @@ from throughline_site.doors.dashboard.changes import follower
 from throughline_site.doors.dashboard.conflicts import explain
 from throughline_site.doors.dashboard.regions import refused
 from throughline_site.doors.dashboard.values import as_typed, fingerprint
+from throughline_site.workspace.services.design import Synced
 
 # The operations that forms call, with the kind of record and the argument that names it.
 ACTIONS = {
@@ -25,7 +27,7 @@ ACTIONS = {
     **dict.fromkeys(("redraft_package", "abandon_package", "release_package", "reopen_package"), ("package", "id")),
     **dict.fromkeys(("propose_decision", "update_decision", "ratify_decision", "reject_decision"), ("decision", "id")),
     **dict.fromkeys(("supersede_decision", "resolve_discovery", "absorb_discovery", "append_log"), ("", "")),
-    **dict.fromkeys(("dismiss_warning", "revoke_device"), ("", "")),
+    **dict.fromkeys(("dismiss_warning", "revoke_device", "sync_documents"), ("", "")),
     "patch_state": ("section", "section"),
 }
 
@@ -58,9 +60,21 @@ def act(request: Any, name: str, project: int = EVERY_PROJECT) -> HttpResponseBa
         return HttpResponseClientRedirect(target) if request.htmx else redirect(target)
     back = request.headers.get("referer")
     return (
-        HttpResponse(status=204)
+        HttpResponse(status=204, headers={"X-Done": _outcome(result)})
         if request.htmx
         else redirect(back if url_has_allowed_host_and_scheme(back, request.get_host()) else "/")
+    )
+
+
+def _outcome(result: object) -> str:
+    """What to say, where the form cannot know it beforehand."""
+    if not isinstance(result, Synced):
+        return ""
+    changed = f"{result.changed or 'No'} document{pluralize(result.changed or 1)} changed."
+    return (
+        f"Origin could not be fetched, so only this clone was read. {changed}"
+        if result.offline
+        else f"Synced. {changed}"
     )
 
 

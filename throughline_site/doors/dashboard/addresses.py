@@ -2,8 +2,12 @@
 
 from urllib.parse import quote
 
+_FOLDERS = {"decision": "decisions", "discovery": "discoveries", "requirement": "requirements", "document": "documents"}
+
 
 def record_path(project_id: int, kind: str, id: str | int) -> str:
-    name = quote(str(id), safe="")
-    pages = {"decision": f"decisions/{name}/", "discovery": f"discoveries/{name}/", "section": "sections/"}
-    return f"/p/{project_id}/{pages.get(kind, f'packages/{name}/')}"
+    if kind == "section":
+        return f"/p/{project_id}/sections/"
+    # A spec-kit requirement's id holds a slash, and some proxies refuse an encoded one.
+    name = quote(str(id), safe="/" if kind == "requirement" else "")
+    return f"/p/{project_id}/{_FOLDERS.get(kind, 'packages')}/{name}/"

@@ -33,6 +33,10 @@ def explain(caller: Caller, operation: str, kind: str, id: str, posted: QueryDic
         current = msgspec.to_builtins(get_record.run(caller, {"kind": kind, "id": id}))
     except NotFound:
         return {}
+    if operation in _POSSIBLE_WHILE and current["source"]:
+        return {
+            "refusal": Conflict(f"The {kind} now mirrors {current['source']}, so nothing was saved; change it there.")
+        }
     if operation in _POSSIBLE_WHILE and current["status"] not in _POSSIBLE_WHILE[operation]:
         way_out = " Return it to draft, then save here." * (current["status"] == Status.READY)
         message = f"The {kind} is now {current['status']}, so nothing was saved. What you typed is still here.{way_out}"

@@ -4,7 +4,7 @@ import re
 import shlex
 import time
 from datetime import datetime
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
 from urllib.parse import urlencode
@@ -14,10 +14,11 @@ from django.utils import timezone
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from decisions_app.models import Document, Requirement
 from sessions_app.report import duration
 from throughline_site.core.markdown import clip
-from throughline_site.core.records import Record
-from throughline_site.doors.dashboard import addresses, values
+from throughline_site.core.records import MirroredRecord, Record
+from throughline_site.doors.dashboard import addresses, prose, values
 
 register = template.Library()
 register.filter("duration", duration)
@@ -30,39 +31,25 @@ _WORDS = {
     "claude": "Claude Code",
     "five_hour": "5 hours",
     "seven_day": "7 days",
+    "prd": "PRD",
+    "tdd": "TDD",
+    "adr": "ADR",
+    "prd-author": "PRD interview",
+    "tdd-author": "Design interview",
 }
-
-
-@cache
-def _markdown() -> Any:
-    from markdown_it import MarkdownIt
-
-    # No HTML and no images: text can neither run nor make the browser fetch anything.
-    return MarkdownIt("js-default", {"breaks": True}).disable("image")
 
 
 @register.filter
 @lru_cache(maxsize=512)
 def markdown(text: str, top_heading: int = 3) -> SafeString:
-    tokens = _markdown().parse(text)
-    levels = sorted({token.tag for token in tokens if token.type == "heading_open"})
-    for token in tokens:
-        token.attrs.pop("style", None)  # a table's alignment, which the content policy forbids
-        if token.type == "table_open":  # it scrolls by itself on a phone, so the keyboard must reach it
-            token.attrs["tabindex"] = "0"
-        if token.type.startswith("heading_"):  # below the page's own headings
-            token.tag = f"h{min(top_heading + levels.index(token.tag), 6)}"
-        for link in token.children or ():
-            if link.type == "link_open":
-                link.attrs["rel"] = "noopener noreferrer nofollow"
-    return SafeString(f'<div class="prose">{_markdown().renderer.render(tokens, _markdown().options, {})}</div>')
+    return prose.as_html(prose.parser().parse(text), top_heading)
 
 
 @register.filter
 @lru_cache(maxsize=512)
 def excerpt(text: str) -> str:
     """The start of a Markdown text, without its marks."""
-    pieces = (child for token in _markdown().parse(text[:600]) for child in [*(token.children or [token]), None])
+    pieces = (child for token in prose.parser().parse(text[:600]) for child in [*(token.children or [token]), None])
     plain = "".join(piece.content if piece and piece.type != "softbreak" else " " for piece in pieces)
     return clip(" ".join(plain.split()), 220)
 
@@ -172,6 +159,14 @@ def path_of(record: Any) -> str:
     if isinstance(record, Record):
         return addresses.record_path(record.project_id, record.KIND, record.public_id)
     return addresses.record_path(record.project_id, "package", record.key)
+
+
+@register.filter
+def source_page(record: MirroredRecord | Requirement) -> str:
+    """The address of the document that a record mirrors. A removed one still has its page."""
+    found = Document.of(record.project_id).filter(path=record.source).order_by("removed", "-number")
+    number = found.values_list("number", flat=True).first()
+    return addresses.record_path(record.project_id, "document", number) if number else ""
 
 
 @register.simple_tag

@@ -10,7 +10,7 @@ from throughline_site.core.callers import Role
 from throughline_site.core.refusals import NotFound
 from throughline_site.doors.browsers import paired_only
 from throughline_site.doors.dashboard.actions import act
-from throughline_site.doors.dashboard.pages import machine, now, packages, records, sessions
+from throughline_site.doors.dashboard.pages import design, machine, now, packages, records, sessions
 from throughline_site.doors.dashboard.regions import Visit, page, refused
 
 
@@ -44,6 +44,12 @@ in_a_project = [
     path("discoveries/", page("discoveries", records.discoveries)),
     path("discoveries/<number:id>/", page("discoveries", records.discovery)),
     path("sections/", page("sections", records.sections)),
+    path("requirements/", page("design", design.requirements)),
+    path("requirements/<path:id>/", page("design", design.requirement)),
+    path("documents/", page("design", design.documents)),
+    path("documents/<number:id>/", page("design", design.document)),
+    path("findings/", page("design", design.findings)),
+    path("drafts/", page("design", design.drafts)),
     path("do/<str:name>/", act),
 ]
 

@@ -1,15 +1,18 @@
 """Two projects part-way through their work."""
 
-import subprocess
 import time
 from pathlib import Path
 
 from decisions_app import services as decisions
+from decisions_app.services.drafts import save_answer
 from packages_app.services import discoveries, lifecycle, log, planning, sections
 from sessions_app import marks
+from throughline_site.core import branches
 from throughline_site.core.callers import Caller, Role
 from throughline_site.doors.cli.setup import setup_of
+from throughline_site.doors.demo import documents
 from throughline_site.doors.server.database import open_database
+from throughline_site.workspace.services.design import sync_documents
 
 # The id, title, status, priority, label and dependencies.
 STOREFRONT = [
@@ -96,6 +99,12 @@ def fill(root: Path) -> None:
         ),
     ):
         discoveries.record_discovery.run(agent, {"kind": kind, "title": title, "body": body, "package_id": package})
+    sync_documents(human)
+    for header, question, answer in (
+        ("Scope", "Which requirement should this design cover?", "NFR-1, the fast cart."),
+        ("Caching", "May a total be cached between requests?", "Yes, until the cart or the address changes."),
+    ):
+        save_answer(agent, "tdd-author", header, question, answer)
     windows = {"five_hour": (42, 2.4 * 3600), "seven_day": (73, 3.2 * 86_400)}
     marks.note_status_line(
         {
@@ -109,7 +118,11 @@ def fill(root: Path) -> None:
 
 def _project(folder: Path, packages: list[tuple[str, str, str, int, str, list[str]]]) -> Caller:
     (folder / "cart").mkdir(parents=True)
-    subprocess.run(["git", "init", "-q", "-b", "tax-at-checkout"], cwd=folder, check=True)
+    branches.git(folder, "init", "-b", "main")
+    documents.commit(folder, {"README.md": f"# {folder.name}\n"})
+    if packages is STOREFRONT:
+        documents.commit_all(folder)
+    branches.git(folder, "switch", "-c", "tax-at-checkout")
     for name in ("totals.py", "tax.py"):
         (folder / "cart" / name).touch()
     setup = setup_of(folder, local_only=True)
