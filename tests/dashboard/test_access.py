@@ -9,6 +9,7 @@ from django.db import connections
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
+from decisions_app.models import Document, Requirement
 from decisions_app.services import propose_decision, ratify_decision
 from packages_app.models import Package
 from packages_app.services.discoveries import record_discovery
@@ -90,6 +91,10 @@ def test_an_odd_address_is_never_a_server_error(make_package, query):
         for path in ("board", "graph", "packages/p1", "packages/ghost", "decisions", "decisions/9", "discoveries")
     ]
 
+    paths += [
+        f"{here}/{path}/" for path in ("requirements", "requirements/a/%00", "documents", "documents/9", "drafts")
+    ]
+
     for path in [*paths, "/history/", "/usage/", "/search/", "/sessions/ghost/", "/p/99999999999999999999/board/"]:
         assert (path, browser.get(f"{path}?{query}").status_code in (200, 400, 404)) == (path, True)
 
@@ -110,6 +115,8 @@ def test_the_number_of_queries_does_not_grow_with_the_data(human, make_package, 
             )
             record_discovery(human, "blocker", "T", "B", package.key)
             propose_decision(human, "T", "C", "D")
+            Requirement.add(human, key=package.key, title="T", status="live")
+            Document.add(human, path=package.key, kind="tdd", record=package.key, designed={package.key: "", "p1": ""})
         session = claude().edit("/a.py").run("make").run("make").run("make")
         Indexer().index_all()
         return session.id
@@ -128,6 +135,7 @@ def test_the_number_of_queries_does_not_grow_with_the_data(human, make_package, 
         f"{here}/{path}/"
         for path in ("board", "graph", "packages/p1", "decisions", "decisions/1", "discoveries", "sections")
     ]
+    paths += [f"{here}/{path}/" for path in ("requirements", "requirements/p1", "documents", "documents/1")]
     few = {path: min(queries(path), queries(path)) for path in paths}
     for _ in range(4):
         add_data()

@@ -1,6 +1,7 @@
 """What a form says when its record has changed since it was shown, and whether it may be sent again."""
 
 import json
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
@@ -15,11 +16,11 @@ from throughline_site.doors.dashboard.values import as_typed, fingerprint
 from throughline_site.workspace.services import get_record
 
 # The forms that hold typed text, with the statuses in which sending them again can work.
-_POSSIBLE_WHILE = {
+_POSSIBLE_WHILE: dict[str, Collection[str]] = {
     "update_package": [Status.DRAFT],
     "update_decision": [DecisionStatus.PROPOSED],
     "reject_decision": [DecisionStatus.PROPOSED],
-    "abandon_package": list(OPEN),
+    "abandon_package": OPEN,
 }
 _CHANGED = "This changed after it was shown to you, so nothing was done."
 
