@@ -7,6 +7,7 @@ import msgspec
 
 from decisions_app.documents import layout
 from decisions_app.documents.requirements import compare
+from decisions_app.models import Skill
 from decisions_app.services.drafts import discard_draft, get_draft
 from gates_app import forges
 from gates_app.phases import bodies
@@ -91,9 +92,10 @@ def _passed_or_waived(worktree: Worktree, waiver: str | None) -> tuple[Critique 
     return critique, waiver
 
 
-def _assumptions(caller: Caller, worktree: Worktree, skill: str, branch: str) -> dict[str, str]:
+def _assumptions(caller: Caller, worktree: Worktree, skill: Skill, branch: str) -> dict[str, str]:
     """A revision keeps those of the earlier proposal, whose draft is gone."""
-    is_revision = worktree.git("branch", "--show-current") == branch
+    is_unmerged = worktree.git("rev-parse", "HEAD") != worktree.fork_point
+    is_revision = is_unmerged and worktree.git("branch", "--show-current") == branch
     earlier = read_json_object(worktree.record_path("proposals", branch.encode())) if is_revision else {}
     return earlier | get_draft(caller, skill).assumptions
 
@@ -119,7 +121,7 @@ def _commit(worktree: Worktree, branch: str, title: str, kinds: Collection[layou
 
 
 def _publish(
-    caller: Caller, worktree: Worktree, skill: str, proposal: Proposal, assumptions: dict[str, str]
+    caller: Caller, worktree: Worktree, skill: Skill, proposal: Proposal, assumptions: dict[str, str]
 ) -> Proposal:
     write_private_json(worktree.record_path("proposals", proposal.branch.encode()), assumptions)
     if "origin" in worktree.git("remote").split():
@@ -138,8 +140,11 @@ def _publish(
 def _push(worktree: Worktree, branch: str) -> None:
     if worktree.offline:
         raise WrongState(worktree.offline)
-    base = worktree.integration.branch
-    _, published = branches.tips_of(base, branches.tips(worktree.root))
+    base, known = worktree.integration.branch, branches.tips(worktree.root)
+    _, theirs = branches.tips_of(branch, known)
+    if theirs and worktree.git("rev-list", "-1", theirs, "^HEAD"):
+        raise WrongState(f"origin's {branch} has commits that are not here; pull them, or choose another slug.")
+    _, published = branches.tips_of(base, known)
     if not published or worktree.git("rev-list", "-1", worktree.fork_point, f"^{published}"):
         raise WrongState(f"{base} has commits that origin lacks, and the pull request would carry them; push {base}.")
     worktree.git("push", "--quiet", "--set-upstream", "origin", f"refs/heads/{branch}", seconds=forges.NETWORK_SECONDS)

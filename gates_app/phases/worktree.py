@@ -59,10 +59,12 @@ class Worktree:
 
     def changed(self, kinds: Collection[layout.Kind]) -> dict[str, bytes | None]:
         """What was written here and is not merged yet; None for a removed file. Being behind is no change."""
-        paths = self.touched_since(self.fork_point, kinds)
-        merged = branches.read_blobs(self.root, (f"{self.integration.commit}:{path}" for path in paths))
-        pairs = ((path, self.read(path), theirs) for path, theirs in zip(paths, merged, strict=True))
-        return {path: ours for path, ours, theirs in pairs if ours != (theirs and _same_line_ends(theirs))}
+        return self._unlike_merged(self.touched_since(self.fork_point, kinds))
+
+    def outdated(self) -> list[str]:
+        """Documents that were merged after this worktree left the integration branch, and differ here."""
+        paths = self.paths_between(self.fork_point, self.integration.commit)
+        return list(self._unlike_merged(sorted(path for path in paths if self.kind_of(path) in ("prd", "tdd", "adr"))))
 
     def kind_of(self, path: str) -> layout.Kind | None:
         return layout.kind_of(path, self._adr_folder)
@@ -77,6 +79,13 @@ class Worktree:
         """A file of the home, where nothing that is committed or drafted can stand in for it."""
         name = sha256(os.fsencode(self._identity) + b"\0" + key).hexdigest()
         return config.private_folder(kind) / f"{name}.json"
+
+    def _unlike_merged(self, paths: list[str]) -> dict[str, bytes | None]:
+        if odd := [path for path in paths if not path.isprintable()]:
+            raise Invalid(f"The name {odd[0]!a} is not printable text; rename the file.")
+        merged = branches.read_blobs(self.root, (f"{self.integration.commit}:{path}" for path in paths))
+        pairs = ((path, self.read(path), theirs) for path, theirs in zip(paths, merged, strict=True))
+        return {path: ours for path, ours, theirs in pairs if ours != (theirs and _same_line_ends(theirs))}
 
     def _paths(self, *arguments: str) -> set[str]:
         return {os.fsdecode(path) for path in branches.git_bytes(self.root, *arguments).split(b"\0") if path}

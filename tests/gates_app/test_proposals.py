@@ -255,3 +255,50 @@ def test_a_renamed_design_is_proposed_from_a_subfolder_with_its_removal(shop):
 
     assert f"{TDD_PATH}: removed" in body
     assert shop.git("status", "--short") == ""
+
+
+def test_being_behind_origin_is_said_and_is_no_change(shop, origin):
+    shop.commit({ADR_PATH: ADR})
+    shop.git("push", "-q", "origin", "main")
+    shop.git("reset", "-q", "--hard", "HEAD~")
+    write(shop, {TDD_PATH: TDD})
+
+    done = shop.run("propose", "design", "greeting", "--waive", "A prototype")
+
+    assert (done.returncode, ADR_PATH in done.stderr, "## ADRs\n\nNone." in done.stdout) == (0, True, True)
+
+
+def test_a_design_can_follow_from_the_branch_of_a_squashed_prd(shop, origin):
+    revise_prd(shop)
+    shop.ok("propose", "prd", "names")
+    squashed = shop.git("commit-tree", "-p", "main", "-m", "Squashed", "HEAD^{tree}")
+    shop.git("push", "-q", "origin", f"{squashed}:main")
+    write(shop, {TDD_PATH: TDD})
+
+    done = shop.run("propose", "design", "greeting", "--waive", "A prototype")
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert shop.git("diff", "--name-only", "main", "docs/design/greeting", cwd=origin) == TDD_PATH
+
+
+def test_assumptions_of_a_merged_proposal_do_not_return(shop):
+    revise_prd(shop)
+    assume(shop, "one language", "waived: later")
+    shop.ok("propose", "prd", "names")
+    shop.git("branch", "-f", "main")
+    write(shop, {"docs/PRD.md": PRD})
+
+    assert "one language" not in shop.ok("propose", "prd", "names")
+
+
+def test_what_a_reviewer_pushed_to_the_branch_is_never_overwritten(shop, origin):
+    revise_prd(shop)
+    shop.ok("propose", "prd", "names")
+    theirs = shop.git("commit-tree", "-p", "HEAD", "-m", "Suggestion", "HEAD^{tree}")
+    shop.git("push", "-q", "origin", f"{theirs}:docs/prd/names")
+    write(shop, {"docs/PRD.md": PRD + "\nMore.\n"})
+
+    done = shop.run("propose", "prd", "names")
+
+    assert (done.returncode, "pull them" in done.stdout) == (1, True)
+    assert shop.git("rev-parse", "docs/prd/names", cwd=origin) == theirs

@@ -22,6 +22,11 @@ def _worktree() -> "Worktree":
     worktree = Worktree(Path.cwd())
     if worktree.offline:
         click.echo(printable(f"Going on with what was last fetched: {worktree.offline}"), err=True)
+    if outdated := worktree.outdated():
+        warning = (
+            f"This worktree lacks what was merged to {', '.join(outdated)}; merge {worktree.integration.branch} in."
+        )
+        click.echo(printable(warning), err=True)
     return worktree
 
 
