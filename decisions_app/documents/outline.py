@@ -104,8 +104,8 @@ def _key(name: str) -> str:
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    # Blocks only. A `---` under the header fields is a rule, and a `<placeholder>` must not swallow a heading.
-    return MarkdownIt("commonmark").disable(["inline", "text_join", "lheading", "reference", "html_block"])
+    # Blocks only, and no HTML ones: a `<placeholder>` must not swallow a heading.
+    return MarkdownIt("commonmark").disable(["inline", "text_join", "reference", "html_block"])
 
 
 def decode(content: bytes) -> str:
@@ -131,7 +131,7 @@ def read_outline(text: str) -> Outline:
     source = re.sub(r"(?ms)^<!--(?:(?!^<!--|^```).)*?-->", lambda comment: "\n" * comment[0].count("\n"), source)
     visible = source.split("\n") + [""] * len(lines)
     title, unclosed, headings, bullets = Line(1, ""), 0, {}, {}
-    fenced: set[int] = set()
+    fenced, underlines = set[int](), set[int]()
     tokens = _parser().parse(source)
     for position, token in enumerate(tokens):
         start, end = token.map or (0, 0)
@@ -140,16 +140,21 @@ def read_outline(text: str) -> Outline:
             if token.level == 0 and (end - start < 2 or not visible[end - 1].strip().startswith(token.markup)):
                 unclosed = start + 1
         elif token.type == "heading_open" and token.level == 0:
+            words = tokens[position + 1].content
+            if token.markup == "-" and (end - start > 2 or _FIELD.fullmatch(words)):
+                continue  # a rule drawn below the header fields, or below a paragraph
+            underlines.update(range(start + 1, end))
             if token.tag == "h2":
-                headings[start] = tokens[position + 1].content
+                headings[start] = words
             elif token.tag == "h1" and not (title.text or headings):
-                title = Line(start + 1, tokens[position + 1].content)
+                title = Line(start + 1, words)
         elif token.type == "list_item_open" and token.level == 1:
             bullets[start] = end
     sections = [Section("", 1)]
     for index in range(skipped, len(lines)):
         if index in headings:
             sections.append(Section(headings[index], index + 1))
+        if index in headings or index in underlines:
             continue
         sections[-1].lines.append(lines[index])
         if index not in fenced:

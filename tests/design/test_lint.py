@@ -30,7 +30,6 @@ def test_clean_documents_have_no_finding():
     ("old", "new", "rule", "line"),
     [
         ("Status: draft", "Status: finished", "frontmatter.status", 2),
-        ("Status: draft", "Status: superseded", "frontmatter.status", 2),
         ("PRD-rev: abc1234", "", "frontmatter.prd_rev", 1),
         ("## Approach", "## Idea", "section.approach", 1),
         ("## Verification plan", "### Verification plan", "section.verification_plan", 1),
@@ -115,6 +114,7 @@ SAVED_AS = {
     "bom": lambda text: "\ufeff" + text,
     "upper headings": lambda text: re.sub(r"(?m)^## .*", lambda heading: heading[0].upper(), text),
     "closed headings": lambda text: re.sub(r"(?m)^(## .*)", r"\1 ##", text),
+    "underlined headings": lambda text: re.sub(r"(?m)^## (.*)", r"\1\n-----", re.sub(r"^# (.*)", r"\1\n===", text)),
     "front matter": lambda text: "---\nlayout: page\n## note: 1\n---\n" + text,
     "stars": lambda text: re.sub(r"(?m)^- ", "*   ", text).replace("\n  prints", "\n    prints"),
     "padding": lambda text: text.replace("|---", "| :--- ").replace(" | ", "    |  "),

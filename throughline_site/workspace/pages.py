@@ -35,6 +35,7 @@ def title_line(id: str, title: str) -> str:
 def package_blocks(package: Package, limit: int | None = None) -> list[str]:
     facts = {
         "Status": package.standing,
+        "Design": package.source,
         "Held by": package.holder,
         "Priority": str(package.priority),
         "Labels": ", ".join(package.labels),
@@ -73,6 +74,7 @@ def package_page(package: Package) -> str:
 def decision_page(decision: Decision) -> str:
     facts = {
         "Status": decision.status,
+        "Source": decision.source,
         "Superseded by": f"decision {decision.superseded_by}" if decision.superseded_by else "",
         "Revisit on": str(decision.revisit_on or ""),
     }

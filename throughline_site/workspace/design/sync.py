@@ -26,7 +26,7 @@ from throughline_site.workspace.design.snapshot import Snapshot, digest, reader
 
 def sync(caller: Caller, root: Path) -> tuple[Mirror, int]:
     """Gives the number of documents that were added, changed or removed. Git is done with before the write."""
-    with FileLock(config.home() / f"sync-{caller.project_id}.lock"):
+    with FileLock(config.private_folder("locks") / f"sync-{caller.project_id}.lock"):
         mirror = Mirror.objects.filter(project=caller.project_id).first() or Mirror(project_id=caller.project_id)
         known = branches.tips(root)
         if (mirror.tips, mirror.reader) == (_tips(known, mirror.branch), reader()):
