@@ -44,7 +44,8 @@ def git_bytes(folder: Path, *arguments: str, sent: bytes = b"", seconds: float |
     except subprocess.TimeoutExpired:
         raise GitFailed(f"git {arguments[0]} did not finish in {seconds} seconds.") from None
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        lines = done.stderr.decode(errors="replace").strip().split("\n")
+        said = next((line.strip() for line in lines if line.startswith(("fatal:", "error:", " !"))), lines[0])
         raise GitFailed(f"git {arguments[0]} failed in {folder}: {said or f'exit status {done.returncode}'}")
     return done.stdout
 
