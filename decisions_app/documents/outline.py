@@ -115,7 +115,7 @@ def decode(content: bytes) -> str:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise Unreadable(content.count(b"\n", 0, error.start) + 1, "it is not UTF-8") from None
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
     if fault := re.search(r"\x00|\n<{7} ", text):
         cause = "it holds a NUL character" if fault[0] == "\x00" else "it holds an unresolved merge conflict"
         if fault[0] == "\x00" or not re.search(r"(?m)^(```|~~~)", text[: fault.start()]):
