@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.designs import ADR, ADR_PATH
 from tests.support.sandbox import COMMAND
 from throughline_site import __version__
 
@@ -164,3 +165,58 @@ def test_a_repository_set_up_with_local_is_refused(box):
 
     assert "--local" in box.run("bootstrap", "--no-add-tools").stderr
     assert box.git("status", "--porcelain") == ""
+
+
+def test_a_subfolder_is_refused_until_it_is_a_repository_of_its_own(box):
+    box.ok("init", "--local")
+    (shop := box.repo / "shop").mkdir()
+
+    done = box.run("bootstrap", "--no-add-tools", cwd=shop)
+
+    assert (done.returncode, "git init" in done.stderr, box.git("status", "--porcelain")) == (2, True, "")
+    box.git("init", "-q", cwd=shop)
+    box.ok("bootstrap", "--no-add-tools", cwd=shop)
+    assert (shop / MARKER).exists()
+
+
+def test_a_linked_worktree_is_refused_and_the_main_one_left_alone(box):
+    box.commit({"go.mod": ""})
+    box.git("worktree", "add", "-q", str(other := box.root / "other"))
+
+    done = box.run("bootstrap", cwd=other)
+
+    assert (done.returncode, "another worktree" in done.stderr, box.git("status", "--porcelain")) == (2, True, "")
+
+
+def test_the_home_folder_is_refused(box):
+    done = box.run("bootstrap", "--no-add-tools", cwd=box.home)
+
+    assert (done.returncode, box.files(box.home)) == (2, {})
+
+
+@pytest.mark.parametrize("staged", [False, True])
+def test_the_keys_of_other_mcp_servers_are_not_committed(empty, staged):
+    empty.git("init", "-q", "-b", "main")
+    (empty.repo / ".mcp.json").write_text('{"mcpServers": {"mine": {"command": "mine", "env": {"KEY": "quince"}}}}')
+    if staged:
+        empty.git("add", ".mcp.json")
+
+    assert empty.json("bootstrap", "--no-add-tools")["commit"]
+    assert "quince" not in empty.git("show", "HEAD")
+
+
+def test_the_mcp_settings_of_an_earlier_init_are_committed(empty):
+    empty.git("init", "-q", "-b", "main")
+    empty.ok("init")
+
+    empty.ok("bootstrap", "--no-add-tools")
+
+    assert empty.git("status", "--porcelain") == ""
+
+
+def test_a_new_index_lists_the_adrs_that_are_there(box):
+    box.commit({ADR_PATH: ADR, "go.mod": ""})
+
+    box.ok("bootstrap")
+
+    assert "Plain text" in (box.repo / "docs/adr/INDEX.md").read_text()

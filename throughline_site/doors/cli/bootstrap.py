@@ -36,6 +36,7 @@ def bootstrap(path: Path, language: str | None, add_tools: bool | None, format_o
     if not path.is_dir():
         raise Invalid(f"There is no folder {path}; make it first.")
     wiring = init.setup_of(path).wiring
+    _require_own_folder(path.resolve(), wiring.root)
     if wiring.local_only:
         raise Invalid(
             f"{wiring.root} was set up with --local, and bootstrap writes files to commit; "
@@ -57,6 +58,18 @@ def bootstrap(path: Path, language: str | None, add_tools: bool | None, format_o
     if not outcome.already_bootstrapped:
         say(f"\n{init.TO_TRUST}\n\nNext: /prd-author in Claude Code, or $prd-author in Codex.")
     return None
+
+
+def _require_own_folder(folder: Path, root: Path) -> None:
+    if Path.home().resolve().is_relative_to(folder):
+        raise Invalid(f"{folder} holds all your files; make a folder for the project, and run this there.")
+    if folder != root and (folder / ".git").exists():
+        raise Invalid(f"{folder} is another worktree of {root}, where bootstrap writes; run this there.")
+    if folder != root:
+        raise Invalid(
+            f"{folder} is inside the project at {root}; run this there, "
+            "or run `git init -b main` here first to make it a project of its own."
+        )
 
 
 def _ask(start: "ProjectStart") -> bool:

@@ -4,10 +4,12 @@ import json
 import os
 import shlex
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from decisions_app.documents import layout
 from gates_app.languages import LANGUAGES, Job
 from gates_app.toolchains import Toolchain, detect_languages
 from throughline_site.core import branches, config
@@ -15,11 +17,12 @@ from throughline_site.core.files import read_json_object, write_atomically
 from throughline_site.core.git import find_repository
 from throughline_site.core.local import REPOSITORY_MARKER, LocalState
 from throughline_site.core.refusals import Invalid
+from throughline_site.workspace.design.authoring import write_index
 from throughline_site.workspace.starting import scaffold, tools
+from throughline_site.workspace.wiring.clients import SERVER
 
 UNKNOWN = "unknown"
 _NOT_CODE = {"readme", "license", "licence", "agents", "claude", "throughline"}
-_FROM_INIT = (".gitignore", ".mcp.json", REPOSITORY_MARKER.as_posix())
 
 
 @dataclass
@@ -73,7 +76,7 @@ class ProjectStart:
                 branches.git(root, "init", "--quiet", "--initial-branch=main")
                 self._steps.append("git_init")
                 outcome.notes.append("Started git on main.")
-            self._not_ours = self._uncommitted() - {*_FROM_INIT} if self.is_empty else set()
+            self._not_ours = self._uncommitted() - self._from_init() if self.is_empty else set()
             if add_tools:
                 self._add_tools()
         except (Invalid, KeyboardInterrupt):
@@ -84,6 +87,9 @@ class ProjectStart:
         self._survey()
         ignored = [scaffold.BUILD_LOGS, *(tools.IGNORED.get(self.language, ()) if add_tools else ())]
         outcome.written += scaffold.write_missing(root, documents | scaffold.settings(self._branch(), outcome.checks))
+        if layout.ADR_INDEX in outcome.written:
+            with suppress(Invalid):  # an ADR is unreadable, which lint reports
+                write_index(root)
         outcome.written += scaffold.add_lines(root, ".gitignore", ignored)
 
     def finish(self, local: LocalState) -> Outcome:
@@ -143,8 +149,16 @@ class ProjectStart:
         write_atomically(self.root / REPOSITORY_MARKER, json.dumps(marker, indent=2).encode() + b"\n")
         self._outcome.written.append(REPOSITORY_MARKER.as_posix())
 
+    def _from_init(self) -> set[str]:
+        """Not an .mcp.json that holds other servers too, since their entries often hold keys."""
+        settings = read_json_object(self.root / ".mcp.json")
+        servers = settings.get("mcpServers")
+        is_ours = len(settings) == 1 and isinstance(servers, dict) and list(servers) == [SERVER]
+        return {".gitignore", REPOSITORY_MARKER.as_posix(), *[".mcp.json"] * is_ours}
+
     def _uncommitted(self) -> set[str]:
         listed = branches.git_bytes(self.root, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        listed += branches.git_bytes(self.root, "diff", "--cached", "--name-only", "--no-renames", "-z")
         return {os.fsdecode(name) for name in listed.split(b"\0") if name}
 
     def _commit(self) -> None:
