@@ -6,11 +6,13 @@ from collections.abc import Collection, Iterable, Mapping
 from decisions_app.documents.requirements import compare
 from gates_app.phases.critique import Critique
 from gates_app.phases.worktree import Worktree
-from throughline_site.core.markdown import inline
+from throughline_site.core.markdown import clip, printable
 
 _ITEM_LIMIT = 1000
 _SECTION_LIMIT = 14_000  # four sections then fit GitHub's 65,536 characters
 _RETIRED = ("superseded", "deprecated", "rejected")
+_MARKUP = re.compile(r"^[#>/+-]|[\\`*~$<\[@]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")  # snake_case is none
+_REFERENCE = re.compile(r"(?i)@|(#|\bGH-|/(issues|work_items|pull)/)(?=\d)")
 
 
 def prd_body(worktree: Worktree, assumptions: Mapping[str, str]) -> str:
@@ -89,5 +91,5 @@ def _section(heading: str, items: Iterable[str], otherwise: str = "None.") -> st
 
 def _inert(text: str) -> str:
     """One line, since GitLab obeys a line such as /merge. A word joiner stops mentions, and "closes #1"."""
-    line = re.sub(r"@|#(?=\d)|/issues/(?=\d)", "\\g<0>\u2060", inline(text, _ITEM_LIMIT))
-    return f"\\{line}" if line.startswith(("#", ">", "`", "~", "/", "[")) else line
+    line = _MARKUP.sub(r"\\\g<0>", printable(clip(" ".join(text.split()), _ITEM_LIMIT)))
+    return _REFERENCE.sub("\\g<0>\u2060", line)

@@ -32,7 +32,9 @@ def critique(worktree: Worktree, author_name: str = "") -> Critique:
         return Critique("block", "Lint found errors, so no reviewer ran.", list(documents), list(map(str, errors)))
     reviewer = reviewer_for(author, agents)
     record = _record_path(worktree)
-    prompt = rubric.prompt(worktree.root, documents, _grounds(worktree))
+    grounds = _grounds(worktree)
+    newer = {path: content for path, content in worktree.outdated().items() if path not in documents}
+    prompt = rubric.prompt(worktree.root, documents, list(grounds), newer)
     judgement = review(reviewer, worktree.root, prompt, rubric.Judgement)
     if (documents_to_judge(worktree), _record_path(worktree)) != (documents, record):
         raise Conflict("The documents changed while they were being judged; run the critique again.")
@@ -64,12 +66,16 @@ def documents_to_judge(worktree: Worktree) -> dict[str, bytes | None]:
     return documents
 
 
-def _grounds(worktree: Worktree) -> list[str]:
-    binding = sorted(decision.path for decision in worktree.library.decisions if decision.status == "accepted")
-    return [path for path in (layout.PRD, *binding) if (worktree.root / path).is_file()]
+def _grounds(worktree: Worktree) -> dict[str, bytes]:
+    """The PRD and the accepted ADRs. What was merged meanwhile binds, though the worktree lacks it."""
+    newer = worktree.outdated()
+    decisions = [one for one in worktree.library.decisions if one.path not in newer]
+    decisions += [one for one in worktree.merged.decisions if one.path in newer] if newer else []
+    paths = layout.PRD, *sorted(one.path for one in decisions if one.status == "accepted")
+    return {path: content for path in paths if (content := newer[path] if path in newer else worktree.read(path))}
 
 
 def _record_path(worktree: Worktree) -> Path:
     """A verdict also lapses when the requirements or decisions that it rested on change."""
-    grounds = [worktree.read(path) for path in _grounds(worktree)]
+    grounds = list(_grounds(worktree).values())
     return worktree.record_path("critiques", msgspec.json.encode([documents_to_judge(worktree), grounds]))

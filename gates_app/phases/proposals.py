@@ -147,4 +147,10 @@ def _push(worktree: Worktree, branch: str) -> None:
     _, published = branches.tips_of(base, known)
     if not published or worktree.git("rev-list", "-1", worktree.fork_point, f"^{published}"):
         raise WrongState(f"{base} has commits that origin lacks, and the pull request would carry them; push {base}.")
-    worktree.git("push", "--quiet", "--set-upstream", "origin", f"refs/heads/{branch}", seconds=forges.NETWORK_SECONDS)
+    if others := sorted(path for path in worktree.unpublished_paths() if worktree.kind_of(path) is None):
+        raise WrongState(
+            f"{branch} has commits to {others[0]}, which is no design document, and a push would publish them; "
+            "take them off the branch, or push it yourself if they belong."
+        )
+    options = "--quiet", "--set-upstream", "--no-follow-tags"
+    worktree.git("push", *options, "origin", f"refs/heads/{branch}", seconds=forges.NETWORK_SECONDS)

@@ -59,12 +59,25 @@ class Worktree:
 
     def changed(self, kinds: Collection[layout.Kind]) -> dict[str, bytes | None]:
         """What was written here and is not merged yet; None for a removed file. Being behind is no change."""
-        return self._unlike_merged(self.touched_since(self.fork_point, kinds))
+        paths = self.touched_since(self.fork_point, kinds)
+        documents = self._unlike_merged(paths)
+        if links := [path for path in paths if (self.root / path).is_symlink()]:
+            raise Invalid(f"{links[0]} is a link, and git would commit only that; put the file itself there.")
+        return documents
 
-    def outdated(self) -> list[str]:
-        """Documents that were merged after this worktree left the integration branch, and differ here."""
+    def outdated(self) -> dict[str, bytes | None]:
+        """Documents that were merged after this worktree left the integration branch, and differ here: as merged."""
         paths = self.paths_between(self.fork_point, self.integration.commit)
-        return list(self._unlike_merged(sorted(path for path in paths if self.kind_of(path) in ("prd", "tdd", "adr"))))
+        documents = sorted(path for path in paths if self.kind_of(path) in ("prd", "tdd", "adr"))
+        return self._as_merged(list(self._unlike_merged(documents)))
+
+    def unpublished_paths(self) -> set[str]:
+        """Of every commit that a push would send: history keeps a file that a later commit removed."""
+        base = self.integration.commit
+        squashed = self.paths_between(self.fork_point, "HEAD") - self.paths_between(base, "HEAD")
+        commits = "HEAD", "--not", base, "--remotes=origin"
+        listing = "--format=", "--name-only", "--no-renames", "--no-show-signature", "-z"
+        return self._paths("log", *listing, *commits, "--") - squashed
 
     def kind_of(self, path: str) -> layout.Kind | None:
         return layout.kind_of(path, self._adr_folder)
@@ -83,9 +96,11 @@ class Worktree:
     def _unlike_merged(self, paths: list[str]) -> dict[str, bytes | None]:
         if odd := [path for path in paths if not path.isprintable()]:
             raise Invalid(f"The name {odd[0]!a} is not printable text; rename the file.")
-        merged = branches.read_blobs(self.root, (f"{self.integration.commit}:{path}" for path in paths))
-        pairs = ((path, self.read(path), theirs) for path, theirs in zip(paths, merged, strict=True))
-        return {path: ours for path, ours, theirs in pairs if ours != (theirs and _same_line_ends(theirs))}
+        return {path: ours for path, theirs in self._as_merged(paths).items() if (ours := self.read(path)) != theirs}
+
+    def _as_merged(self, paths: list[str]) -> dict[str, bytes | None]:
+        blobs = branches.read_blobs(self.root, (f"{self.integration.commit}:{path}" for path in paths))
+        return {path: blob and _same_line_ends(blob) for path, blob in zip(paths, blobs, strict=True)}
 
     def _paths(self, *arguments: str) -> set[str]:
         return {os.fsdecode(path) for path in branches.git_bytes(self.root, *arguments).split(b"\0") if path}

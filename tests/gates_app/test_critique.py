@@ -197,3 +197,15 @@ def test_the_reviewer_is_chosen_by_the_integration_branch(box, model):
 
     assert box.ok("critique") == "PASS (claude:haiku): Sound."
     assert "haiku" in model.requests[-1].body["model"]
+
+
+def test_the_reviewer_is_given_an_adr_that_was_merged_meanwhile(box, model):
+    (box.repo / TDD_PATH).unlink()
+    box.commit({ADR_PATH: ADR})
+    box.git("switch", "-qc", "behind", "HEAD~")
+    write(box, {TDD_PATH: TDD})
+
+    done = critique(box, model, "claude", answer("claude", judgement()))
+
+    assert json.loads(done.stdout)["documents"] == [TDD_PATH]
+    assert "Print plain text." in model.requests[-1].text

@@ -1,10 +1,12 @@
 """`throughline propose`, against a bare origin and stand-ins for gh and glab."""
 
+import html
 import json
 import os
 import sys
 
 import pytest
+from markdown_it import MarkdownIt
 
 from tests.support import designs
 from tests.support.designs import ADR, ADR_PATH, CRITIQUE, PRD, TDD, TDD_PATH, answer, judgement, write
@@ -302,3 +304,66 @@ def test_what_a_reviewer_pushed_to_the_branch_is_never_overwritten(shop, origin)
 
     assert (done.returncode, "pull them" in done.stdout) == (1, True)
     assert shop.git("rev-parse", "docs/prd/names", cwd=origin) == theirs
+
+
+@pytest.mark.parametrize("branch", ["feature", "docs/prd/names"])
+def test_a_file_that_was_committed_and_removed_is_not_published(shop, origin, branch):
+    shop.git("switch", "-qc", branch)
+    shop.commit({"key.pem": "quince"})
+    shop.git("revert", "--no-edit", "HEAD")
+    revise_prd(shop)
+
+    done = shop.run("propose", "prd", "names")
+
+    assert (done.returncode, "key.pem" in done.stdout) == (1, True)
+    assert shop.git("branch", "--format=%(refname:short)", cwd=origin) == "main"
+
+
+def test_other_commits_on_the_branch_are_published_only_by_their_author(shop, origin):
+    revise_prd(shop)
+    shop.ok("propose", "prd", "names")
+    shop.commit({"sketch.py": ""})
+
+    assert "sketch.py" in shop.run("propose", "prd", "names").stdout
+    shop.git("push", "-q")
+    assert shop.json("propose", "prd", "names")["pushed"]
+
+
+def test_a_linked_design_is_refused(shop):
+    write(shop, {"notes.md": TDD, "docs/tdd/.gitkeep": ""})
+    (shop.repo / TDD_PATH).symlink_to("../../notes.md")
+
+    assert "is a link" in shop.run("propose", "design", "greeting", "--waive", "Late").stderr
+
+
+def test_an_answer_is_rendered_as_it_was_written(shop):
+    written = r"waived: `List<T>` in __init__.py, *.py or *.md, [safe](https://x.example) &commat;ada a\*b fixes GH-1"
+    revise_prd(shop)
+    assume(shop, "types", written)
+
+    body = shop.json("propose", "prd", "names")["body"]
+
+    assert html.escape(written) in MarkdownIt().render(body).replace("\u2060", "")
+    assert "GH-1" not in body
+
+
+def test_an_adr_merged_meanwhile_voids_the_verdict(shop, origin, judge):
+    shop.commit({ADR_PATH: ADR})
+    with_adr = shop.git("rev-parse", "HEAD")
+    shop.git("reset", "-q", "--hard", "HEAD~")
+    write(shop, {TDD_PATH: TDD})
+    assert judge(judgement()) == [0]
+    shop.git("push", "-q", "origin", f"{with_adr}:main")
+
+    assert "have no critique" in shop.run("propose", "design", "greeting").stderr
+
+
+def test_a_verdict_given_while_behind_survives_catching_up(shop, judge):
+    shop.commit({ADR_PATH: ADR})
+    shop.git("switch", "-qc", "behind", "HEAD~")
+    write(shop, {TDD_PATH: TDD})
+    assert judge(judgement()) == [0]
+
+    shop.git("merge", "-q", "main")
+
+    assert "Verdict: PASS" in shop.ok("propose", "design", "greeting")
