@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
@@ -43,12 +43,12 @@ class Adr(msgspec.Struct):
 
 def read_adr(path: str, outline: Outline) -> Adr:
     under_heading = outline.section("Status")
-    said = [line for line in under_heading.prose if line.text.strip()] if under_heading else []
-    line = outline.fields.get("status") or next(iter(said), Line(outline.title.number, ""))
+    line = _status_line(outline)
     status = _STATUSES.get(first_word(line.text), "unknown")
     title = re.sub(r"(?i)^(ADR[- ]?[0-9]+[.:]?|[0-9]{1,4}[.:]|0[0-9]{3})\s+([—-]\s+)?", "", outline.title.text)
     body = [one for one in outline.sections[1:] if one is not under_heading]
-    words = re.findall(r"\w+", " ".join([title, *(f"{one.heading.lower()} {one.text}" for one in body)]))
+    text = "\n".join([title, *(f"{one.heading.lower()}\n{one.text}" for one in body)])
+    words = re.findall(r"\w+|[<>=+#%/!$]|-(?=\w)", re.sub(r"(?m)^[ \t]*([-*+>#]+[ \t]+)+", "", text))
     is_ours = layout.folder_of(path).lower() == layout.ADR_FOLDER and not under_heading
     return Adr(
         path=path,
@@ -71,6 +71,25 @@ def read_adr(path: str, outline: Outline) -> Adr:
     )
 
 
+def _status_line(outline: Outline) -> Line:
+    """The first thing said of the status, unless that is struck out or a later clause says `Superseded by`."""
+    said = [outline.fields["status"]] if "status" in outline.fields else []
+    if section := outline.section("Status"):
+        said += [Line(section.line, section.heading.partition(":")[2]), *section.prose]
+    for section in outline.sections[:2] if not said else ():
+        for index, (number, text) in enumerate(section.prose):
+            if re.fullmatch(r"(?i)###+ status:?\s*", text):
+                said += [line for line in section.prose[index + 1 : index + 4] if not line.text.startswith("#")]
+            elif row := re.match(r"(?i)\|[ *]*status[ *:]*\|([^|]*)", text):
+                said.append(Line(number, row[1]))
+    noise = r"(?i)~~[^~]*~~|:[a-z_]{1,40}:|^\W{0,6}status\W{0,3}:"
+    said = [Line(number, plain) for number, text in said if first_word(plain := re.sub(noise, "", text))]
+    for number, text in said:
+        if later := re.search(r"(?i)(?:^|[,;.])\W{0,6}(super[cs]eded by\b.*)", text):
+            return Line(number, later[1])
+    return said[0] if said else Line(outline.title.number, "")
+
+
 def read_index(outline: Outline) -> dict[int, Line]:
     """The status that each row gives."""
     rows = (row for section in outline.sections for row in section.rows())
@@ -85,10 +104,12 @@ def index_agrees(adr: Adr, status: str) -> bool:
     return first_word(status) == adr.status and adr.superseded_by in (None, successor_in(status))
 
 
-def index_rows(adrs: Iterable[Adr], earlier: Iterable[str]) -> Iterator[str]:
+def index_rows(adrs: Sequence[Adr], earlier: Iterable[str]) -> Iterator[str]:
     """An earlier row keeps its wording, which people add to; only a wrong status is replaced."""
-    split = (re.split(r"(?<!\\)\|", row) for row in earlier)
+    split = [re.split(r"(?<!\\)\|", row) for row in earlier]
     kept = {int(found[0]): cells for cells in split if len(cells) > 4 and (found := re.search("[0-9]{1,4}", cells[1]))}
+    numbers = {adr.number for adr in adrs}
+    used = {id(cells) for number, cells in kept.items() if number in numbers}
     for adr in adrs:
         texts = (f"{adr.number:04}", adr.title, adr.standing, adr.scope)
         cells = kept.pop(adr.number, None) or [
@@ -99,3 +120,4 @@ def index_rows(adrs: Iterable[Adr], earlier: Iterable[str]) -> Iterator[str]:
         if not index_agrees(adr, cells[3]):
             cells[3] = f" {adr.standing} "
         yield "|".join(cells)
+    yield from ("|".join(cells) for cells in split if id(cells) not in used)

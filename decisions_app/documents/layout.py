@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-Kind = Literal["prd", "tdd", "adr", "index", "blockers", "learnings", "spec", "plan", "tasks"]
+Kind = Literal["prd", "tdd", "adr", "index", "blockers", "learnings", "spec", "plan", "tasks", "misnamed"]
 
 PRD, TDD_FOLDER, ADR_FOLDER = "docs/PRD.md", "docs/tdd", "docs/adr"
 ADR_INDEX, BLOCKERS, LEARNINGS = f"{ADR_FOLDER}/INDEX.md", f"{TDD_FOLDER}/BLOCKERS.md", f"{TDD_FOLDER}/LEARNINGS.md"
@@ -30,6 +30,8 @@ def kind_of(path: str, adr_folder: str = "") -> Kind | None:
         return (
             "tdd" if folder == TDD_FOLDER else "adr" if folder in (*ADR_FOLDERS, adr_folder.lower() or None) else None
         )
+    if folder in (TDD_FOLDER, ADR_FOLDER) and re.fullmatch(r"[0-9]+[^\x00-\x1f]*\.md", name):
+        return "misnamed"
     return _FEATURE.get(name) if folder.rpartition("/")[0] == SPECS else _SINGLE.get(path.lower())
 
 

@@ -88,12 +88,19 @@ class Outline:
         """By its heading, whatever the letter case and any remark after it."""
         return next((self._by_name[key] for name in names if (key := _key(name)) in self._by_name), None)
 
+    def every_section(self, ending: str) -> list[Section]:
+        return [one for one in self.sections[1:] if _name_of(one).endswith(_key(ending))]
+
     def text_of(self, *names: str) -> str:
         return found.text if (found := self.section(*names)) else ""
 
     @cached_property
     def _by_name(self) -> dict[str, Section]:
-        return {_key(re.split(r"[(:—]", one.heading)[0]): one for one in reversed(self.sections[1:])}
+        return {_name_of(one): one for one in reversed(self.sections[1:])}
+
+
+def _name_of(section: Section) -> str:
+    return _key(re.split(r"[(:—]", section.heading)[0])
 
 
 def _key(name: str) -> str:
@@ -116,10 +123,8 @@ def decode(content: bytes) -> str:
     except UnicodeDecodeError as error:
         raise Unreadable(content.count(b"\n", 0, error.start) + 1, "it is not UTF-8") from None
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
-    if fault := re.search(r"\x00|\n<{7} ", text):
-        cause = "it holds a NUL character" if fault[0] == "\x00" else "it holds an unresolved merge conflict"
-        if fault[0] == "\x00" or not re.search(r"(?m)^(```|~~~)", text[: fault.start()]):
-            raise Unreadable(text.count("\n", 0, fault.end()) + 1, cause)
+    if "\0" in text:
+        raise Unreadable(text.count("\n", 0, text.index("\0")) + 1, "it holds a NUL character")
     return text
 
 
@@ -133,6 +138,7 @@ def read_outline(text: str) -> Outline:
     title, unclosed, headings, bullets = Line(1, ""), 0, {}, {}
     fenced, underlines = set[int](), set[int]()
     tokens = _parser().parse(source)
+    uses_hashes = any(token.markup == "##" for token in tokens)
     for position, token in enumerate(tokens):
         start, end = token.map or (0, 0)
         if token.type == "fence":
@@ -141,8 +147,8 @@ def read_outline(text: str) -> Outline:
                 unclosed = start + 1
         elif token.type == "heading_open" and token.level == 0:
             words = tokens[position + 1].content
-            if token.markup == "-" and (end - start > 2 or _FIELD.fullmatch(words)):
-                continue  # a rule drawn below the header fields, or below a paragraph
+            if token.markup == "-" and (uses_hashes or end - start > 2 or _FIELD.fullmatch(words)):
+                continue  # a rule drawn below some text
             underlines.update(range(start + 1, end))
             if token.tag == "h2":
                 headings[start] = words
@@ -158,11 +164,13 @@ def read_outline(text: str) -> Outline:
             continue
         sections[-1].lines.append(lines[index])
         if index not in fenced:
+            if visible[index].startswith("<<<<<<< "):
+                raise Unreadable(index + 1, "it holds an unresolved merge conflict")
             sections[-1].prose.append(Line(index + 1, visible[index]))
         if index in bullets:
             parts = [visible[one] for one in range(index, bullets[index]) if one not in fenced]
             # An unindented line only seems to continue a bullet, like the total under a list of estimates.
-            own = [part for part in parts[1:] if not part.startswith("Total ")]
+            own = [part for part in parts[1:] if not re.match(r"(?i)\W*total expected", part)]
             sections[-1].bullets.append(Line(index + 1, " ".join(" ".join(parts[:1] + own).split()[1:])))
     return Outline(title, lines[:skipped], sections, unclosed)
 
@@ -171,6 +179,7 @@ def numbers_in(text: str) -> list[int]:
     """The documents that a field names. Remarks in brackets, and dates, name none."""
     plain = re.sub(r"\]\(([^()]*)\)", r" \1", text)
     plain = re.sub(r"\([^()]*\)|[0-9]{4}-[0-9]{2}-[0-9]{2}", " ", plain)
+    plain = re.sub(r"(?i)\b(?:TDD|ADR)[- ]?([0-9]{1,4})\b", lambda named: named[1].zfill(4), plain)
     if re.fullmatch(r"[\s,;]*([0-9]{1,4}([\s,;]+|$))+", plain):
         return list(dict.fromkeys(map(int, re.findall(r"[0-9]+", plain))))
     return list(dict.fromkeys(map(int, re.findall(r"(?<![^\W_])[0-9]{4}(?![^\W_])", plain))))

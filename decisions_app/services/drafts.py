@@ -8,7 +8,7 @@ from django.utils import timezone
 from msgspec import Meta
 
 from decisions_app.documents import layout
-from decisions_app.models import Answer, Draft, DraftView, Skill
+from decisions_app.models import Answer, Document, Draft, DraftView, Skill
 from throughline_site.core import branches
 from throughline_site.core.arguments import Prose, Text, Title
 from throughline_site.core.callers import Caller, Role
@@ -89,5 +89,6 @@ def _prd_revision(caller: Caller) -> str:
     """Blank where there is no merged PRD, or no repository yet."""
     with suppress(Invalid):
         root = Checkout.home_of(caller.project_id).root
-        return branches.last_commit(root, branches.integration(root).commit, layout.PRD)
+        path = Document.of(caller.project_id).filter(kind="prd", removed=False).values_list("path", flat=True).first()
+        return branches.last_commit(root, branches.integration(root).commit, path or layout.PRD)
     return ""

@@ -1,6 +1,5 @@
 """A repository's design documents, from its working folder or from a commit."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +15,7 @@ from decisions_app.documents.requirements import Requirement
 from packages_app.designs.reading import Reading, read
 from packages_app.designs.tdds import Design
 from throughline_site.core import branches
+from throughline_site.core.markdown import printable
 
 _TOP_FOLDERS = ("docs", "doc", layout.SPECS)
 Listing = dict[str, tuple[layout.Kind, str]]  # each path's kind and blob
@@ -33,9 +33,9 @@ class Library:
         """`others` are files outside the usual folders, which are known by their titles."""
         pointer = _content(root, layout.ADR_POINTER) if (root / layout.ADR_POINTER).is_file() else None
         adr_folder = layout.named_adr_folder(pointer or b"")
-        features = [f"{layout.SPECS}/{name}" for name in _names(root / layout.SPECS)]
+        features = [f"{layout.SPECS}/{name}" for name in _names(root, layout.SPECS)]
         folders = {"docs", layout.TDD_FOLDER, *layout.ADR_FOLDERS, *features, adr_folder or "docs"}
-        paths = (f"{folder}/{name}" for folder in folders for name in _names(root / folder))
+        paths = (f"{folder}/{name}" for folder in folders for name in _names(root, folder))
         kinds = {path: kind for path in paths if (kind := layout.kind_of(path, adr_folder))}
         for path in set(others) - kinds.keys():
             kinds[path] = "tdd" if b"# tdd" in (_content(root, path) or b"")[:2000].lower() else "adr"
@@ -76,6 +76,10 @@ class Library:
     def decisions(self) -> list[Adr]:
         return [reading.adr for reading in self.readings if reading.adr]
 
+    @property
+    def prd_path(self) -> str:
+        return next((reading.path for reading in self.of_kind("prd")), layout.PRD)
+
     def of_kind(self, kind: layout.Kind) -> list[Reading]:
         return [reading for reading in self.readings if reading.kind == kind]
 
@@ -96,8 +100,9 @@ def _tree(root: Path, commit: str, *paths: str) -> dict[str, str]:
     return {path: about.split()[2] for about, _, path in entries}
 
 
-def _names(folder: Path) -> list[str]:
-    return [name for name in os.listdir(folder) if name.isprintable()] if folder.is_dir() else []  # noqa: PTH208
+def _names(root: Path, folder: str) -> list[str]:
+    is_ours = (root / folder).is_dir() and (root / folder).resolve().is_relative_to(root.resolve())
+    return [printable(path.name) for path in (root / folder).iterdir()] if is_ours else []
 
 
 def _content(root: Path, path: str) -> bytes | None:

@@ -6,7 +6,7 @@ from decisions_app.documents import layout
 from decisions_app.documents.adrs import Adr, index_agrees
 from decisions_app.documents.findings import Finding
 from packages_app.designs.library import Library
-from packages_app.designs.tdds import Design
+from packages_app.designs.tdds import Design, in_a_cycle
 
 
 def lint(library: Library, merged: Iterable[Adr] = ()) -> list[Finding]:
@@ -52,7 +52,11 @@ def _references(library: Library) -> Iterator[Finding]:
     adrs = {number for _, number in _numbered(library, "adr")}
     tdds = {number for _, number in _numbered(library, "tdd")}
     superseded = {adr.number for adr in library.decisions if adr.status == "superseded"}
+    circular = in_a_cycle(library.designs)
     for design in library.designs:
+        if design.number in circular:
+            message = "It waits for itself, through its dependencies."
+            yield Finding(*_at(design, "depends on"), "dependency.cycle", message, "Drop one of them.")
         for id in design.requirements:
             if id not in known and can_tell:
                 place, fix = _at(design, "prd refs"), "Correct the id, or add the requirement first."
@@ -65,8 +69,8 @@ def _references(library: Library) -> Iterator[Finding]:
                 message = f"ADR {number:04} is superseded."
                 yield Finding(*place, "reference.superseded_adr", message, "Cite its successor.", "warning")
         for number in design.depends_on:
-            if number not in tdds or number == design.number:
-                message = f"There is no other TDD {number:04}."
+            if number not in tdds:
+                message = f"There is no TDD {number:04}."
                 yield Finding(*_at(design, "depends on"), "reference.unknown_tdd", message, "Correct the number.")
 
 
@@ -80,7 +84,12 @@ def _supersession(library: Library) -> Iterator[Finding]:
         *((one, _at(one, "status")[1], _at(one, "supersedes")[1]) for one in library.designs),
         *((one, one.status_line, one.supersedes_line) for one in library.decisions),
     ]
+    standing = {(layout.folder_of(one.path), one.number) for one, *_ in documents if one.status != "superseded"}
     for one, status_line, supersedes_line in documents:
+        for number in one.supersedes:
+            if (layout.folder_of(one.path), number) in standing and one.status not in ("proposed", "superseded"):
+                message, fix = f"{number:04} still stands.", f"Set its status to `superseded by {one.number:04}`."
+                yield Finding(one.path, supersedes_line, "supersession.unmarked", message, fix, "warning")
         named = [(supersedes_line, "predecessor", number) for number in one.supersedes]
         named += [(status_line, "successor", one.superseded_by)] if one.superseded_by is not None else []
         for line, role, number in named:
@@ -120,6 +129,7 @@ def _edits(library: Library, merged: Iterable[Adr]) -> Iterator[Finding]:
         if old.status in ("accepted", "superseded") and not old.is_foreign:
             place = (layout.folder_of(old.path), old.number)
             new = by_path.get(old.path) or by_number.get(place)
-            if old.substance not in substances and (new or place not in present):
+            is_reopened = new is not None and new.status in ("proposed", "unknown")
+            if is_reopened or (old.substance not in substances and (new or place not in present)):
                 message = f"ADR {old.number:04} was accepted, and has been {'edited' if new else 'removed'}."
                 yield Finding((new or old).path, 1, "adr.edited", message, fix)

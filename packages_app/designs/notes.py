@@ -30,6 +30,6 @@ def read_learnings(outline: Outline) -> Iterator[Learning]:
         if heading := re.match(r"(?i)(L-[0-9]+):?\s*(.*)", section.heading):
             pairs = (bullet.text.replace("**", "").partition(":") for bullet in section.bullets)
             fields = {name.lower(): value.strip() for name, _, value in pairs}
-            hints = dict(re.findall(r"(files|tags)\s*=\s*\[([^\]]*)\]", fields.get("subject-area hints", "")))
+            hints = dict(re.findall(r"(files|tags)\s*=\s*\[([^\[\]]*)\]", fields.get("subject-area hints", "")))
             files, tags = (re.findall(r"[^\s,`]+", hints.get(name, "")) for name in ("files", "tags"))
             yield Learning(heading[1].upper(), fields.get("summary") or heading[2], files, tags)

@@ -6,7 +6,7 @@ from decisions_app.documents import layout
 from decisions_app.documents.adrs import Adr, read_adr, read_index
 from decisions_app.documents.findings import Finding
 from decisions_app.documents.outline import Line, Outline, Unreadable, decode, read_outline
-from decisions_app.documents.requirements import Requirement, read_requirements
+from decisions_app.documents.requirements import Requirement, misplaced, read_requirements
 from packages_app.designs import tdd_rules
 from packages_app.designs.notes import Blocker, Learning, open_blockers, read_learnings
 from packages_app.designs.tdds import Design, every_task_is_ticked, read_plan, read_tdd
@@ -48,6 +48,8 @@ def read(path: str, kind: layout.Kind, content: bytes) -> Reading:
         reading.title = outline.title.text
         if outline.unclosed_fence:
             reading.malformed(outline.unclosed_fence, "this code fence is never closed", "Close the fence.")
+        elif kind in ("spec", "plan", "tasks", "adr") and all(section.is_empty for section in outline.sections):
+            reading.malformed(1, "it is empty", "Restore it, or remove the file.")
         _read_contents(reading, outline)
     is_ours = kind in ("prd", "tdd") or (kind == "adr" and layout.folder_of(path).lower() == layout.ADR_FOLDER)
     if not is_ours or (reading.adr and reading.adr.is_foreign) or (reading.design and reading.design.is_history):
@@ -60,8 +62,14 @@ def _read_contents(reading: Reading, outline: Outline) -> None:
     match reading.kind:
         case "prd" | "spec":
             reading.requirements = list(read_requirements(path, outline))
-            if reading.kind == "prd" and reading.is_sound and not outline.section("Requirements"):
+            if reading.kind == "prd" and reading.is_sound and not outline.every_section("Requirements"):
                 reading.malformed(outline.title.number, "it has no Requirements section", "Add `## Requirements`.")
+            for one in misplaced(path, outline) if reading.kind == "prd" and reading.is_sound else ():
+                message, fix = f"{one.id} is outside Requirements, and is not read.", "Move it there."
+                reading.findings.append(Finding(path, one.line, "requirement.misplaced", message, fix, "warning"))
+        case "misnamed":
+            fix = "Name it NNNN-slug.md, with four digits."
+            reading.findings.append(Finding(path, 1, "document.misnamed", "It is not read under this name.", fix))
         case "tdd":
             reading.design = read_tdd(path, outline)
             _check_tdd(reading, reading.design, outline)

@@ -106,6 +106,8 @@ def _dependencies(design: Design, section: Section) -> Iterator[Fault]:
 
 
 def _touched_files(design: Design, section: Section) -> Iterator[Fault]:
+    if not (section.bullets or section.is_empty):
+        yield section.line, "touched-files-malformed", "No file is listed in a bullet.", "Give each file one."
     for line, bullet in section.bullets:
         if not (path := path_in(bullet)):
             yield line, "touched-files-malformed", "This bullet has no path.", "Write it as - `path` — purpose."
@@ -114,6 +116,8 @@ def _touched_files(design: Design, section: Section) -> Iterator[Fault]:
 
 
 def _estimates(design: Design, section: Section) -> Iterator[Fault]:
+    if not (section.bullets or section.is_empty):
+        yield section.line, "expected-diff-malformed", "No file is listed in a bullet.", "Give each file one."
     for line, bullet in section.bullets:
         if not (path_in(bullet) and _ESTIMATE.search(bullet)):
             yield line, "expected-diff-malformed", "This is not a path with an estimate.", "Write - `path` — N lines."
@@ -131,7 +135,8 @@ def bounds_exceeded(outline: Outline, most_lines: float, most_files: float, most
             split,
         )
     for line, bullet in section.bullets if (section := outline.section("Expected diff size")) else ():
-        size = int(found[1].replace(",", "")) if (found := _ESTIMATE.search(bullet)) else 0
+        size = max((int(found.replace(",", "")) for found in _ESTIMATE.findall(bullet.partition("(")[0])), default=0)
+        size = size or (int(first[1].replace(",", "")) if (first := _ESTIMATE.search(bullet)) else 0)
         if size > most_diff and not re.search(r"(?i)\(exception:\s*[^\s)]", bullet):
             message = f"{path_in(bullet)} changes by {size} lines; the bound is {most_diff}."
             yield line, "per-file-diff", message, "Split the change, or add `(exception: why)`."

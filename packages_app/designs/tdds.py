@@ -1,6 +1,8 @@
 """Designs: a TDD, or the plan of a spec-kit feature."""
 
 import re
+from collections.abc import Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 
 import msgspec
 
@@ -67,7 +69,9 @@ def read_plan(path: str, outline: Outline) -> Design:
 
 def every_task_is_ticked(outline: Outline) -> bool:
     lines = (line.text for section in outline.sections for line in section.prose)
-    boxes = [found[1] for text in lines if (found := re.match(r"\s*[-*+]\s+\[(.)\]\s+[*_]*T[0-9]", text))]
+    boxes = [
+        found[1] for text in lines if (found := re.match(r"\s*[-*+]\s+\[(.)\]\s+(?:\[\w+\]\s*)*[*_]*T[0-9]", text))
+    ]
     return bool(boxes) and all(box in "xX" for box in boxes)
 
 
@@ -75,3 +79,31 @@ def path_in(bullet: str) -> str:
     left = re.split(r"—|(?:^|\s)(?:\u2013|--?)\s", bullet)[0].strip().strip("*")
     found = re.match(r"`([^`]*)`|(\S+)", left)
     return (found[1] or (found[2] or "").rstrip(":*")).strip() if found else ""
+
+
+def last_of(onward: Mapping[int, int], number: int) -> int | None:
+    """The end of a chain of successors. None if it runs in a circle."""
+    for _ in range(len(onward) + 1):
+        if number not in onward:
+            return number
+        number = onward[number]
+    return None
+
+
+def awaited_by(designs: Sequence[Design]) -> dict[str, list[int | None]]:
+    """Each design's dependencies. A superseded one is never delivered, so its successor stands in."""
+    onward = {one.number or 0: one.superseded_by for one in designs if one.superseded_by is not None}
+    return {one.path: [last_of(onward, number) for number in one.depends_on] for one in designs}
+
+
+def in_a_cycle(designs: Sequence[Design]) -> set[int | None]:
+    awaited = awaited_by(designs)
+    waits = {one.number: awaited[one.path] for one in designs if one.depends_on}
+    found: set[int | None] = set()
+    while True:
+        try:
+            TopologicalSorter({number: waits[number] for number in waits.keys() - found}).prepare()
+        except CycleError as error:
+            found.update(error.args[1])
+        else:
+            return found

@@ -224,3 +224,55 @@ def test_a_link_out_of_the_repository_is_not_followed(box):
     done = box.run("lint", "--json")
 
     assert (done.returncode, "Quince" in done.stdout, "not a file inside" in done.stdout) == (1, False, True)
+
+
+@pytest.mark.parametrize(
+    ("status", "expected"),
+    [
+        ("## Status\n~~Accepted~~ Superseded by [ADR-0005](x)", "superseded"),
+        ("## Status\nAccepted\n\nSuperseded by [5. X](0005-x.md)", "superseded"),
+        ("Status: accepted (its name superseded by 0005)", "accepted"),
+        ("## Status: Accepted\n", "accepted"),
+        ("### Status\n\n:white_check_mark: Accepted", "accepted"),
+        ("## Status\n**Status:** Rejected", "rejected"),
+        ("| Date | today |\n|---|---|\n| **Status** | Accepted |", "accepted"),
+    ],
+)
+def test_a_status_is_read_as_people_write_it(status, expected):
+    assert library_of({"doc/adr/0004-dns.md": f"# DNS\n{status}\n## Context\nSo."}).decisions[0].status == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "expected"),
+    [
+        ("docs/PRD.md", "## Requirements\n- **FR-1** a\n## Non-functional requirements\n- **NFR-1** b", "FR-1 NFR-1"),
+        ("docs/PRD.md", "## Requirements\n\nSecurity\n---\n- **FR-1 A.** *Retired* accounts are hidden", "FR-1"),
+        ("specs/a/spec.md", "- **FR-001**: a\n  - **FR-001a**: b\n- FR-002.1: c", "a/FR-001 a/FR-001a a/FR-002.1"),
+    ],
+)
+def test_no_live_requirement_is_lost(path, text, expected):
+    assert [one.id for one in library_of({path: text}).requirements if not one.retired] == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("files", "rule"),
+    [
+        ({"docs/tdd/0002-b.md": tdd(2, more="```\na\n```\n<<<<<<< HEAD\n")}, "document.malformed"),
+        ({TDD_PATH: tdd(header="PRD-rev: abc1234\nDepends on: TDD-1")}, "dependency.cycle"),
+        ({TDD_PATH: tdd().replace("- `notes.py` — the command", "| notes.py |")}, "touched-files-malformed"),
+        ({TDD_PATH: tdd().replace("— 40 lines", "— 10 lines out, 900 lines in")}, "per-file-diff"),
+        ({"docs/tdd/0002-b.md": tdd(2, header="Supersedes: 0001")}, "supersession.unmarked"),
+        ({"docs/tdd/002_b.md": tdd(2)}, "document.misnamed"),
+        ({"docs/PRD.md": PRD + "\n- **FR-8 Late.** Why."}, "requirement.misplaced"),
+        ({"specs/001-a/plan.md": ""}, "document.malformed"),
+    ],
+)
+def test_nothing_is_passed_over_in_silence(files, rule):
+    assert [name for name, _ in found(files)] == [rule]
+
+
+@pytest.mark.parametrize("edited", [adr(title="Latency > 5"), adr(title="Latency < 5", status="proposed")])
+def test_a_changed_sign_or_a_reopened_status_is_an_edit(edited):
+    merged = library_of({ADR_PATH: adr(title="Latency < 5")}).decisions
+
+    assert "adr.edited" in {finding.rule for finding in lint(library_of({ADR_PATH: edited}), merged)}

@@ -199,3 +199,30 @@ def test_the_server_follows_the_integration_branch_by_itself(wired):
 
     wait_for(lambda: "throughline.toml on main" in str(client.send("GET", "/api/findings/")))
     assert client.send("GET", "/api/coverage/")[1]["results"][0]["designs"][0]["package"] == "TDD-0001"
+
+
+@pytest.mark.parametrize(("path", "text"), [("0001-bill.md", tdd(title="Bill")), ("0009-store-notes.md", tdd(9))])
+def test_a_new_design_does_not_take_over_a_finished_one(merge, box, human, path, text):
+    merge({TDD_PATH: tdd(status="implemented")})
+    box.git("rm", "-q", TDD_PATH)
+
+    merge({f"docs/tdd/{path}": text})
+
+    assert list(statuses(Package).values()) == ["done", "ready"]
+    assert lifecycle.reopen_package(human, "TDD-0001").source == ""
+
+
+def test_a_design_is_held_back_until_what_it_waits_for_can_be_read(merge, human):
+    merge({"docs/tdd/0002-b.md": tdd(2, "B", header="Depends on: 0003"), "docs/tdd/0003-c.md": tdd(3, "C", "wip")})
+    assert statuses(Package)["TDD-0002"] == "draft"
+
+    merge({"docs/tdd/0003-c.md": tdd(3, "C")})
+
+    assert (statuses(Package)["TDD-0002"], Package.find(human, "TDD-0002").waiting) == ("ready", True)
+
+
+def test_a_foreign_decision_that_is_withdrawn_binds_no_more(merge):
+    for status in ("Accepted", "Withdrawn"):
+        merge({"doc/adr/0001-dns.md": f"# DNS\n## Status\n{status}\n"})
+
+    assert statuses(Decision) == {1: "ratified", 2: "proposed"}

@@ -38,6 +38,8 @@ def write_adr(
     origin: str = "",
 ) -> str:
     root = repository.worktree
+    if not sections["Decision"].strip():
+        raise Invalid("The decision must not be blank.")
     if supersedes and status != "accepted":
         raise Invalid("Only an accepted ADR supersedes another; drop --status, since merging is what approves it.")
     with _one_at_a_time(repository):
@@ -80,7 +82,7 @@ def write_tdd(
         number = _next_number(root, layout.TDD_FOLDER)
         revision = ""
         with suppress(branches.GitFailed):  # before the first commit
-            revision = branches.last_commit(root, "HEAD", layout.PRD)[:12]
+            revision = branches.last_commit(root, "HEAD", library.prd_path)[:12]
         header = {"Status": "draft", "PRD refs": ", ".join(refs) or " ", "PRD-rev": revision or " "}
         header |= {"ADR constraints": "none", "Supersedes": _listed(supersedes)}
         sections = dict.fromkeys(TDD_SECTIONS, "")
@@ -158,8 +160,8 @@ def _contained(text: str) -> str:
     """Quoted, if a heading or an open fence in it would change the document's structure."""
     text = "\n".join(text.strip().splitlines())
     with suppress(Unreadable):
-        outline = read_outline(decode(f"## First\n\n{text}\n\n## Last\n<!--\n-->".encode(errors="replace")))
-        if [section.heading for section in outline.sections[1:]] == ["First", "Last"]:
+        outline = read_outline(decode(f"## First\n\n{text}\n\n## Last".encode(errors="replace")))
+        if [section.heading for section in outline.sections[1:]] == ["First", "Last"] and "<!--" not in text:
             return text
     return "\n".join(f"> {line}".rstrip() for line in text.split("\n"))
 

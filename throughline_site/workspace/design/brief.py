@@ -10,10 +10,10 @@ from packages_app.designs.library import Library
 from packages_app.designs.tdds import Design
 from packages_app.models import Discovery, DiscoveryKind, DiscoveryStatus
 from throughline_site.core import branches
-from throughline_site.core.markdown import inline
+from throughline_site.core.markdown import clip, inline
 from throughline_site.workspace.design.snapshot import Snapshot
 
-LINE = 600
+LINE, REQUIREMENT_TEXT = 4000, 600
 
 
 def design_brief(project_id: int, root: Path, files: Sequence[str], tags: Sequence[str]) -> str:
@@ -35,7 +35,11 @@ def design_brief(project_id: int, root: Path, files: Sequence[str], tags: Sequen
 
     def described(id: str) -> str:
         one = live.get(id)
-        text = f"{one.title}. {one.text} Acceptance: {one.acceptance or 'none given'}" if one else ""
+        text = (
+            f"{one.title}. {clip(one.text, REQUIREMENT_TEXT)} Acceptance: {one.acceptance or 'none given'}"
+            if one
+            else ""
+        )
         return f"{id} {text}"
 
     def covers(id: str) -> str:

@@ -12,7 +12,7 @@ from decisions_app.documents import layout
 from decisions_app.documents.findings import Finding
 from decisions_app.models import Decision, DecisionStatus, Document, Requirement
 from packages_app import graph
-from packages_app.designs.tdds import UNBUILT, Design
+from packages_app.designs.tdds import UNBUILT, Design, awaited_by, in_a_cycle, last_of
 from packages_app.models import OPEN, Package, Status
 from packages_app.services.lifecycle import move
 from packages_app.services.planning import free_slug
@@ -47,28 +47,32 @@ def mirror_records(
 
 
 def _close(caller: Caller, document: Document) -> None:
+    """With no file to own it, the record is a plain one, which a person can reopen."""
     why = f"{document.path} was removed"
     if document.kind == "adr":
-        decision = Decision.lookup(caller.project_id, document.record)
-        if decision and decision.status in (DecisionStatus.PROPOSED, DecisionStatus.RATIFIED):
-            decision.change(caller, status=DecisionStatus.REJECTED, rejection=f"{why}.")
-    elif (package := Package.lookup(caller.project_id, document.record)) and package.status in OPEN:
-        move(caller, package, Status.ABANDONED, OPEN, "Abandoned", why)
+        if decision := Decision.lookup(caller.project_id, document.record):
+            stands = decision.status in (DecisionStatus.PROPOSED, DecisionStatus.RATIFIED)
+            closed = {"status": DecisionStatus.REJECTED, "rejection": f"{why}."} if stands else {}
+            decision.change(caller, source="", **closed)
+    elif package := Package.lookup(caller.project_id, document.record):
+        package.change(caller, source="")
+        if package.status in OPEN:
+            move(caller, package, Status.ABANDONED, OPEN, "Abandoned", why)
 
 
 def _requirements(caller: Caller, snapshot: Snapshot) -> None:
     stored = {one.key: one for one in Requirement.of(caller.project_id)}
-    unsound = {path for path, reading in snapshot.readings.items() if not reading.is_sound}
+    unsound = {path.lower() for path, reading in snapshot.readings.items() if not reading.is_sound}
     for one in snapshot.library.requirements:
         row = stored.pop(one.id, None)
         status = Requirement.Status.RETIRED if one.retired else Requirement.Status.LIVE
         values = {"title": one.title[:MAX_TITLE], "text": one.text, "acceptance": one.acceptance, "source": one.path}
         if row is None:
             Requirement.add(caller, key=one.id, status=status, **values)
-        elif one.path not in unsound:
+        elif one.path.lower() not in unsound:
             row.change(caller, status=status, **values)
     for row in stored.values():
-        if row.source not in unsound:
+        if row.source.lower() not in unsound:
             row.change(caller, status=Requirement.Status.REMOVED)
 
 
@@ -82,7 +86,8 @@ def _record_of(model: type[M], caller: Caller, document: Document, origin: str) 
 
 
 def _decisions(caller: Caller, snapshot: Snapshot, documents: Mapping[str, Document]) -> None:
-    adrs = [one for one in snapshot.library.decisions if snapshot.is_sound(one.path) and one.status in _DECISION_STATUS]
+    sound = (one for one in snapshot.library.decisions if snapshot.is_sound(one.path))
+    adrs = [one for one in sound if one.status in _DECISION_STATUS or documents[one.path].record]
     made: dict[tuple[str, int | None], Decision] = {}
     successors = []
     for adr in adrs:
@@ -90,7 +95,8 @@ def _decisions(caller: Caller, snapshot: Snapshot, documents: Mapping[str, Docum
         texts |= {"alternatives": clip(adr.alternatives, MAX_TEXT), "title": adr.title[:MAX_TITLE], "rejection": ""}
         decision = _record_of(Decision, caller, documents[adr.path], adr.origin)
         ratified_at = (decision and decision.ratified_at) or (timezone.now() if adr.status == "accepted" else None)
-        values = {**texts, "source": adr.path, "status": _DECISION_STATUS[adr.status], "ratified_at": ratified_at}
+        status = _DECISION_STATUS.get(adr.status, DecisionStatus.PROPOSED)
+        values = {**texts, "source": adr.path, "status": status, "ratified_at": ratified_at}
         decision = decision or Decision.add(caller, **values)
         decision.change(caller, **values)
         documents[adr.path].change(caller, record=str(decision.number))
@@ -98,22 +104,13 @@ def _decisions(caller: Caller, snapshot: Snapshot, documents: Mapping[str, Docum
         successors.append((decision, (layout.folder_of(adr.path), adr.superseded_by)))
     onward = {decision.number: made[place].number for decision, place in successors if place in made}
     for decision, _ in successors:
-        is_circle = _last_of(onward, decision.number) is None
+        is_circle = last_of(onward, decision.number) is None
         decision.change(caller, superseded_by=None if is_circle else onward.get(decision.number))
-
-
-def _last_of(onward: Mapping[int, int], number: int) -> int | None:
-    """The end of a chain of successors. None if it runs in a circle."""
-    for _ in range(len(onward) + 1):
-        if number not in onward:
-            return number
-        number = onward[number]
-    return None
 
 
 def _packages(caller: Caller, snapshot: Snapshot, documents: Mapping[str, Document]) -> dict[str, Package]:
     criteria = {one.id: one.acceptance or one.text for one in snapshot.library.requirements}
-    packages = {}
+    packages, held = {}, _held_back(snapshot)
     for path, design in snapshot.designs.items():
         package = _record_of(Package, caller, documents[path], design.origin)
         if package:
@@ -136,11 +133,20 @@ def _packages(caller: Caller, snapshot: Snapshot, documents: Mapping[str, Docume
             del values["acceptance_criteria"]
         package.change(caller, **values)
         documents[path].change(caller, record=package.key)
-        to = _PACKAGE_STATUS[design.status]
-        if package.status != to and (package.status, to) != (Status.IN_PROGRESS, Status.READY):
-            afresh = {"verified": False, "holder": "", "claimed_at": None} if to == Status.READY else {}
-            move(caller, package, to, list(Status), f"Merged as {design.status}", path, **afresh)
+        to = Status.DRAFT if path in held else _PACKAGE_STATUS[design.status]
+        if package.status != to and not (package.status == Status.IN_PROGRESS and to in OPEN):
+            afresh = {"verified": False, "holder": "", "claimed_at": None} if to in OPEN else {}
+            event = "Held back by its Depends on" if path in held else f"Merged as {design.status}"
+            move(caller, package, to, list(Status), event, path, **afresh)
     return packages
+
+
+def _held_back(snapshot: Snapshot) -> set[str]:
+    """Designs that must not be claimed, because what they wait for is missing, malformed or circular."""
+    designs = snapshot.library.designs
+    usable = {one.number for one in designs if snapshot.is_sound(one.path)} - in_a_cycle(designs) - {None}
+    awaited = awaited_by(designs)
+    return {one.path for one in designs if not one.is_history and not usable.issuperset(awaited[one.path])}
 
 
 def _free_key(caller: Caller, design: Design) -> str:
@@ -153,14 +159,13 @@ def _free_key(caller: Caller, design: Design) -> str:
 def _link(caller: Caller, snapshot: Snapshot, packages: Mapping[str, Package]) -> Iterator[Finding]:
     numbered = [one for one in reversed(snapshot.designs.values()) if one.number is not None and one.path in packages]
     keys = {one.number: packages[one.path].key for one in numbered}
-    onward = {one.number or 0: one.superseded_by for one in numbered if one.superseded_by is not None}
+    awaited, held = awaited_by(snapshot.library.designs), _held_back(snapshot)
+    mirrored = set(Document.of(caller.project_id).filter(kind="tdd").values_list("record", flat=True))
     for design in reversed(numbered):
         package = packages[design.path]
-        # A superseded design is never delivered, so the wait passes to its successor.
-        awaited = (keys.get(_last_of(onward, number)) for number in design.depends_on)
         # A promoted package keeps waiting for the plain packages that it had.
-        plain = Package.of(caller.project_id).filter(key__in=package.depends_on, source="").order_by("number")
-        wanted = [*plain.values_list("key", flat=True), *(key for key in awaited if key and key != package.key)]
+        wanted = [key for key in package.depends_on if key not in mirrored]
+        wanted += [keys[number] for number in awaited[design.path] if number in keys and design.path not in held]
         if snapshot.is_sound(design.path) and set(wanted) != set(package.depends_on):
             try:
                 with transaction.atomic():

@@ -59,7 +59,7 @@ class Snapshot:
     def requirements_behind(self, design: Design) -> list[Requirement]:
         """The requirements as they stood when it was designed."""
         folder = layout.folder_of(design.path)
-        source = layout.PRD if design.number is not None else f"{folder}/spec.md"
+        source = self.library.prd_path if design.number is not None else f"{folder}/spec.md"
         if design.prd_rev and (found := self._requirements_at(design.prd_rev, source)) is not None:
             return found
         # A squashed merge leaves the clone without that commit. The one that wrote it into the design will do.

@@ -1,6 +1,7 @@
 """Brings a project's mirror up to its integration branch."""
 
 from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 from filelock import FileLock
 
+from decisions_app.documents import layout
 from decisions_app.documents.findings import Finding
 from decisions_app.documents.outline import Unreadable, decode
 from decisions_app.models import Document, Mirror
@@ -22,6 +24,8 @@ from throughline_site.core.models import Checkout
 from throughline_site.core.refusals import Invalid
 from throughline_site.workspace.design import mirroring
 from throughline_site.workspace.design.snapshot import Snapshot, digest, reader
+
+SIMILAR = 0.7  # the share of their words that two versions of one document have in common
 
 
 def sync(caller: Caller, root: Path) -> tuple[Mirror, int]:
@@ -82,26 +86,32 @@ def _tips(known: dict[str, str], branch: str) -> list[str]:
 
 
 def _match(snapshot: Snapshot, documents: list[Document]) -> dict[str, Document]:
-    """The document that each file already is: by path, or after a rename by content, title or number."""
+    """The document that each file already is: by path, by content, or else as one that was renamed and edited."""
     matched: dict[str, Document] = {}
-
-    def signs(path: str, kind: str, blob: str, title: str) -> tuple[object, ...]:
-        name = path.rpartition("/")[2]
-        return path, (kind, blob), (kind, title), (kind, name[:4] if kind in ("tdd", "adr") else path)
-
-    for test in range(4):
-        taken = {document.pk for document in matched.values()}
-        # A long-removed document comes back only as itself: its number or its title may have been used again.
-        free = [one for one in documents if one.pk not in taken and (test < 2 or not one.removed)]
-        by_sign = {
-            signs(one.path, one.kind, one.blob, one.title)[test]: one
-            for one in sorted(free, key=lambda one: not one.removed)
-        }
-        for path, (kind, blob) in snapshot.listing.items():
-            sign = signs(path, kind, blob, _title(snapshot.readings[path]))[test]
-            if path not in matched and sign in by_sign:
-                matched[path] = by_sign.pop(sign)
+    free = {one.pk: one for one in sorted(documents, key=lambda one: not one.removed)}
+    for sign in (itemgetter(0), itemgetter(1, 2)):
+        by_sign = {sign((one.path, one.kind, one.blob)): one for one in free.values()}
+        for path, listed in snapshot.listing.items():
+            if path not in matched and (found := by_sign.pop(sign((path, *listed)), None)):
+                matched[path] = free.pop(found.pk)
+    for document in free.values():
+        new = (path for path in snapshot.fresh if path not in matched and not document.removed)
+        if renamed := next((path for path in new if _is_renamed(document, snapshot, path)), None):
+            matched[renamed] = document
     return matched
+
+
+def _is_renamed(document: Document, snapshot: Snapshot, path: str) -> bool:
+    """A number or a title can be used again for something else, so one alone is not enough."""
+    reading = snapshot.readings[path]
+    same = [document.title == _title(reading), layout.number_of(document.path) == layout.number_of(path)]
+    if reading.kind != document.kind or not any(same):
+        return False
+    if all(same) or reading.kind == "prd":
+        return True
+    one = snapshot.designs.get(path) or reading.adr
+    old, new = ({*text.split()} for text in (document.text, snapshot.fresh[path].decode(errors="replace")))
+    return (one.status if one else "") == document.status and len(old & new) >= SIMILAR * len(old | new)
 
 
 def _title(reading: Reading) -> str:
