@@ -157,12 +157,14 @@ class Toolchain:
 
     @cached_property
     def _declared(self) -> str:
-        """The text in which a project names its tools, without comments."""
+        """The text in which a project names its tools, without comments or what it says of itself."""
         if self.is_node:
             parts = [self._package.get(key) for key in ("dependencies", "devDependencies")]
             return " ".join(map(str, [*parts, *self._scripts.values(), *self._package]))
         patterns = (*LANGUAGES[self.language].manifests, "requirements/*.txt", "tox.ini", ".pre-commit-config.yaml")
-        return re.sub(r"#.*", "", "\n".join(map(_text, _matches(self.root, *patterns))))
+        return re.sub(
+            r"(?m)#.*|^\s*(description|keywords|name)\s*=.*", "", "\n".join(map(_text, _matches(self.root, *patterns)))
+        )
 
 
 def _matches(root: Path, *patterns: str) -> list[Path]:

@@ -87,7 +87,9 @@ def test_a_tool_other_than_the_default_is_kept(folder_with):
 
 def test_a_comment_or_a_plug_in_is_not_the_tool(folder_with):
     package = {"description": "prettier", "devDependencies": {"eslint-config-prettier": "1"}}
-    root = folder_with({"pyproject.toml": "# try ruff and pytest\n", "package.json": package})
+    root = folder_with(
+        {"pyproject.toml": "# try ruff and pytest\ndescription = 'A black box'", "package.json": package}
+    )
 
     assert (Toolchain(root, "python").tools, Toolchain(root, "javascript").tools) == ({}, {})
 

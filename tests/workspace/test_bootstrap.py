@@ -18,7 +18,7 @@ SCAFFOLD = {"docs/PRD.md", "docs/README.md", "docs/adr/INDEX.md", "docs/tdd/.git
 UV = f"""#!/bin/sh
 case $1 in
   lock) touch uv.lock;;
-  add) [ -z "$OFFLINE" ] || {{ echo "no network" >&2; exit 1; }}; shift 2; echo "keywords = ['$*']" >> pyproject.toml;;
+  add) [ -z "$OFFLINE" ] || {{ echo "no network" >&2; exit 1; }}; shift 2; echo "dev = ['$*']" >> pyproject.toml;;
   run) shift; program=$1; shift; exec "{Path(sys.executable).parent}/$program" "$@";;
 esac
 """
