@@ -17,6 +17,7 @@ SECTIONS = {
     "Use it from a phone": ("pair", "devices", "notices"),
     "Plan and work": ("add", "plan", "commit", "ready", "claim", "package", "log", "decision", "discovery", "section"),
     "Design": ("lint", "sync", "design", "adr", "draft", "critique", "propose"),
+    "Build": ("gate",),
     "Look things up": ("context", "state", "search", "history", "sessions"),
     "For clients to start": ("mcp", "hook"),
 }
@@ -50,6 +51,7 @@ def root() -> Root:
     django.setup()
     from throughline_site.core.operations import all_operations
     from throughline_site.doors.cli import authoring, bootstrap, demo, lint, notices, phases, serving, sessions, setup
+    from throughline_site.doors.cli.gate import gate
     from throughline_site.doors.cli.operations import command_of
 
     top = Root(
@@ -59,6 +61,7 @@ def root() -> Root:
             *serving.COMMANDS,
             bootstrap.bootstrap,
             lint.lint,
+            gate,
             phases.critique,
             phases.propose,
             demo.demo,
@@ -99,6 +102,10 @@ def run(arguments: list[str]) -> None:
 
             gc.disable()
             lint.main(arguments[1:], prog_name="throughline lint", help_option_names=["-h", "--help"])
+        if arguments[:1] == ["gate"]:
+            from throughline_site.doors.cli.gate import gate
+
+            gate.main(arguments[1:], prog_name="throughline gate", help_option_names=["-h", "--help"])
         problem = _run_with_django(arguments)
     except Refusal as refusal:
         problem = refusal.coded
