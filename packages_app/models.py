@@ -54,6 +54,7 @@ class PackageView(msgspec.Struct):
 class Package(MirroredRecord):
     KIND = "package"
     ID_FIELD = "key"
+    BUILD_HOLDER = "build run "  # followed by the run's id
     SEARCHED = (
         *("title", "goal", "acceptance_criteria", "out_of_scope", "decisions_made", "verification"),
         *("key", "labels", "paths_glob"),
@@ -92,6 +93,10 @@ class Package(MirroredRecord):
             models.Index(fields=["project", "status", "waiting", "priority", "number"], name="package_queue"),
             models.Index(fields=["project", "parent", "number"], name="package_by_parent"),
         ]
+
+    @property
+    def is_held_by_a_build(self) -> bool:
+        return self.holder.startswith(self.BUILD_HOLDER)
 
     @property
     def standing(self) -> str:

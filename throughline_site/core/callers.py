@@ -27,6 +27,7 @@ class Caller(NamedTuple):
     door: str
     session: str = ""
     operation: str = ""
+    exposed: bool = False  # came from another machine, over plain HTTP
 
     @property
     def actor(self) -> str:

@@ -13,7 +13,7 @@ from django.utils.module_loading import autodiscover_modules
 
 from throughline_site.core.arguments import explain
 from throughline_site.core.callers import Caller, Role
-from throughline_site.core.refusals import Invalid
+from throughline_site.core.refusals import Forbidden, Invalid
 from throughline_site.core.schemas import schema_of
 
 P = ParamSpec("P")
@@ -36,6 +36,8 @@ class Operation(Generic[P, R]):
     command: str
     machine_wide: bool
     atomic: bool
+    runs_commands: bool
+    asked_tool: bool
 
     @property
     def name(self) -> str:
@@ -76,6 +78,8 @@ class Operation(Generic[P, R]):
         `from_text` is for doors where every value arrives as text, such as a query string.
         """
         caller.require(self.by, self.name)
+        if self.runs_commands and caller.exposed:
+            raise Forbidden(f"{self.name} runs commands, so it needs HTTPS; use that, or the server's own machine.")
         try:
             checked = msgspec.structs.asdict(msgspec.convert(arguments, self.arguments, strict=not from_text))
         except msgspec.ValidationError as error:
@@ -98,6 +102,8 @@ def operation(
     command: str = "",
     machine_wide: bool = False,
     atomic: bool = True,
+    runs_commands: bool = False,
+    asked_tool: bool = False,
 ) -> Callable[[Callable[Concatenate[Caller, P], R]], Operation[P, R]]:
     """Declare a use case. Its signature is its schema, and its docstring its help text.
 
@@ -105,10 +111,14 @@ def operation(
     `route` is its method and path under /api/, and `command` its words after `throughline`.
     The command of a `machine_wide` operation needs no project, and its caller has EVERY_PROJECT.
     One that is not `atomic` opens its own transaction, so that it holds no lock while it waits for git.
+    One that `runs_commands` is refused to a caller on plain HTTP from another machine.
+    An `asked_tool` is offered to agents, but `init` does not allow it, so their client asks the person each time.
     """
 
     def declare(function: Callable[Concatenate[Caller, P], R]) -> Operation[P, R]:
-        declared = Operation(function, by, reads, tool_for, route, command, machine_wide, atomic)
+        declared = Operation(
+            function, by, reads, tool_for, route, command, machine_wide, atomic, runs_commands, asked_tool
+        )
         _registry[declared.name] = declared
         return declared
 

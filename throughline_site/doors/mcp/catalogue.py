@@ -59,7 +59,8 @@ def tools(role: Role, *, keyed: bool = True) -> dict[str, Operation[..., Any]]:
     return {
         name: operation
         for name, operation in all_operations().items()
-        if role in operation.tool_for and (keyed or name in KEYLESS_TOOLS[role])
+        if (role in operation.tool_for or (operation.asked_tool and role is Role.AGENT))
+        and (keyed or name in KEYLESS_TOOLS[role])
     }
 
 
@@ -93,7 +94,7 @@ def _describe(operation: Operation[..., Any]) -> dict[str, Any]:
     # Codex calls a tool unasked if it only reads, or is neither destructive nor open to the world.
     hints = {"readOnlyHint": True}
     if not operation.reads:
-        hints = {"destructiveHint": operation.by is not Role.AGENT, "openWorldHint": False}
+        hints = {"destructiveHint": operation.by is not Role.AGENT, "openWorldHint": operation.asked_tool}
     schema = _brief(operation.schema)
     return {"name": operation.name, "description": operation.doc, "inputSchema": schema, "annotations": hints}
 

@@ -1,0 +1,67 @@
+"""Why a run stops, and what to do about it. The set is closed."""
+
+from enum import StrEnum
+
+
+class Cause(StrEnum):
+    PAUSED = "paused"
+    USAGE_LIMIT = "usage-limit"
+    TRANSIENT = "transient"
+    CANCELLED = "cancelled"
+    OVER_BUDGET = "over-budget"
+    CLIENT = "client-unavailable"
+    NOT_APPROVED = "not-approved"
+    SETUP = "setup-failed"
+    NO_CHANGE = "no-change"
+    AGENT = "agent-failed"
+    TIMED_OUT = "timed-out"
+    GATE_FAILED = "gate-failed"
+    GATE_BLOCKED = "gate-blocked"
+    REWORK_EXHAUSTED = "rework-exhausted"
+    STRUCTURAL = "structural-finding"
+    DESIGN = "design-blocker"
+    PACKAGE_CHANGED = "package-changed"
+    DIVERGED = "branch-divergence"
+    GIT = "git-failed"
+    PUBLISH = "publish-failed"
+    RUNNER = "runner-fault"
+
+
+_RECOVER = "then run `throughline build --recover`."
+_REDESIGN = "Revise the design (/tdd-author) or the package, then run `throughline build` again."
+
+NEXT_ACTIONS = {
+    Cause.PAUSED: "Run `throughline build` to go on.",
+    Cause.USAGE_LIMIT: "Nothing: it goes on by itself when the plan's limit resets.",
+    Cause.TRANSIENT: "Nothing: it tries again by itself.",
+    Cause.CANCELLED: "Run `throughline build` to start afresh. What was committed is still on its branch.",
+    Cause.OVER_BUDGET: "Run `throughline build --recover` with a higher --max-tokens or --max-minutes.",
+    Cause.CLIENT: f"Install the client or sign in to it, {_RECOVER}",
+    Cause.NOT_APPROVED: "Run `throughline build --recover --yes` if the commands may run as they now would.",
+    Cause.SETUP: f"Read the log and mend what the setup command needs, {_RECOVER}",
+    Cause.NO_CHANGE: f"Read the log to see why the author changed nothing, {_RECOVER}",
+    Cause.AGENT: f"Read the log and check the agent's model and settings, {_RECOVER}",
+    Cause.TIMED_OUT: f"Read the log, raise THROUGHLINE_BUILD_TIMEOUT or THROUGHLINE_GATE_TIMEOUT, {_RECOVER}",
+    Cause.GATE_FAILED: "Mend the findings, commit, and submit the branch again.",
+    Cause.GATE_BLOCKED: f"Supply what the gate could not reach, {_RECOVER}",
+    Cause.REWORK_EXHAUSTED: f"Commit a fix on the branch, or leave it for more rework, {_RECOVER}",
+    Cause.STRUCTURAL: _REDESIGN,
+    Cause.DESIGN: _REDESIGN,
+    Cause.PACKAGE_CHANGED: f"Make the package ready again, {_RECOVER}",
+    Cause.DIVERGED: f"Put the branch back on the run's last commit, or on one after it, {_RECOVER}",
+    Cause.GIT: f"Mend what git reports, {_RECOVER}",
+    Cause.PUBLISH: f"Mend the remote or sign in to its program, {_RECOVER} No gate is repeated.",
+    Cause.RUNNER: f"Read the runner's log, {_RECOVER}",
+}
+# These are faults of the design, so they go to BLOCKERS.md and become blocker discoveries.
+FOR_THE_DESIGNER = (Cause.STRUCTURAL, Cause.DESIGN, Cause.REWORK_EXHAUSTED)
+
+
+class Halt(Exception):
+    def __init__(self, cause: Cause, detail: str, gate: str = "") -> None:
+        super().__init__(detail)
+        self.cause, self.detail, self.gate = cause, detail, gate
+
+
+class Stopped(Exception):
+    """The run is no longer this process's to change: it was paused, cancelled or halted."""

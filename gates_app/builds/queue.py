@@ -1,0 +1,188 @@
+"""Chooses a run's packages, their order and their branches, and records the run."""
+
+from datetime import timedelta
+from itertools import combinations, count
+from typing import Any
+
+import msgspec
+from django.db import transaction
+from django.utils import timezone
+
+from decisions_app.documents import layout
+from gates_app.builds import states
+from gates_app.builds.consent import Commands, commands_of, is_approved, require_approval
+from gates_app.builds.halts import Halt
+from gates_app.builds.paths import meet
+from gates_app.models import ACTIVE, Build, BuildStatus, Mode, Run
+from packages_app import graph
+from packages_app.models import Package, Status
+from throughline_site.core import branches
+from throughline_site.core.callers import Caller
+from throughline_site.core.models import Checkout
+from throughline_site.core.refusals import Conflict, Invalid, NotFound, WrongState
+
+
+class Planned(msgspec.Struct):
+    id: str
+    title: str
+
+
+class Plan(msgspec.Struct):
+    mode: str
+    base_branch: str
+    packages: list[Planned]
+    skipped: dict[str, str]  # why, by package
+    commands: Commands
+    approved: bool
+    problems: list[str]
+
+
+def refuse_second_run(project_id: int, besides: Run | None = None) -> None:
+    if (active := Run.of(project_id).filter(state__in=ACTIVE).first()) and active != besides:
+        raise Conflict(f"The {active} is {active.state}; let it finish, or end it with `throughline run cancel`.")
+
+
+class Queue:
+    def __init__(
+        self, caller: Caller, ids: list[str], mode: Mode, *, rebuild: bool = False, submitted: str = ""
+    ) -> None:
+        self.caller, self.mode, self.submitted = caller, mode, submitted
+        self.root = Checkout.home_of(caller.project_id).root
+        self.tips = branches.tips(self.root)
+        self.integration = branches.integration(self.root, self.tips)
+        self.commands = commands_of(self.root, self.integration)
+        self.skipped: dict[str, str] = {}
+        named = [Package.find(caller, id) for id in dict.fromkeys(ids)]
+        self.packages = named if submitted else self._in_order(self._wanted(named, rebuild), named=bool(named))
+
+    def plan(self) -> Plan:
+        packages = [Planned(one.key, one.title) for one in self.packages]
+        approved = is_approved(self.caller.project_id, self.commands)
+        return Plan(
+            self.mode, self.integration.branch, packages, self.skipped, self.commands, approved, self._problems()
+        )
+
+    def start(self, **caps: int | None) -> Run:
+        from gates_app.builds.briefings import brief
+        from gates_app.builds.lease import request_runner
+
+        refuse_second_run(self.caller.project_id)
+        if problems := self._problems():
+            raise WrongState(" ".join(problems))
+        require_approval(self.caller.project_id, self.commands)
+        briefings = brief(self.root, self.integration, self.packages)
+        judged = self._submitted_range() if self.submitted else {}
+        with transaction.atomic():
+            refuse_second_run(self.caller.project_id)
+            run = Run.objects.create(
+                project_id=self.caller.project_id,
+                key=self._free_key(),
+                mode=self.mode,
+                root=str(self.root),
+                base_branch=self.integration.branch,
+                base_commit=self.integration.commit,
+                checks=self.commands.checks,
+                agents=self.commands.agents,
+                started_by=self.caller.name,
+                session=self.caller.session,
+                **caps,
+            )
+            run.announce(self.caller)
+            for package, briefing in zip(self.packages, briefings, strict=True):
+                branch = self._branch(run, package)
+                done = {"steps_done": len(briefing["steps"])} if judged else {}
+                build = run.builds.create(package=package, briefing=briefing, branch=branch, **judged, **done)
+                if not (judged and package.status == Status.IN_PROGRESS):
+                    try:
+                        states.claim(self.caller, build)
+                    except Halt as halt:
+                        raise WrongState(f"{halt.detail} Only a ready package can be built.") from None
+            request_runner(run)
+        return run
+
+    def _wanted(self, named: list[Package], rebuild: bool) -> list[Package]:
+        rows = Package.of(self.caller.project_id).filter(status__in=[Status.READY, Status.IN_PROGRESS])
+        passed = Build.objects.filter(run__project=self.caller.project_id, status=BuildStatus.DONE, merged_at=None)
+        unmerged = {
+            id: branch
+            for id, branch in passed.values_list("package", "branch")
+            if any(branches.tips_of(branch, self.tips))
+        }
+        wanted = []
+        for package in named or rows.order_by(*graph.QUEUE_ORDER):
+            is_free = package.status == Status.READY or (
+                package.status == Status.IN_PROGRESS and package.is_held_by_a_build
+            )
+            if is_free and package.pk in unmerged and not rebuild:
+                self.skipped[package.key] = f"is built on {unmerged[package.pk]}; merge that, or give --rebuild"
+            elif is_free:
+                wanted.append(package)
+            elif named:
+                package.require([Status.READY], "to be built")
+        return wanted
+
+    def _in_order(self, wanted: list[Package], *, named: bool) -> list[Package]:
+        """A dependency is met by a merge, or by an earlier package of the same stack."""
+        awaited = {
+            one.key: {wait.awaited.key for wait in graph.unmet_waits(one)} if one.waiting else set() for one in wanted
+        }
+        ordered: dict[str, Package] = {}
+        below: set[str] = set()
+        while first := next((one for one in wanted if one.key not in ordered and awaited[one.key] <= below), None):
+            ordered[first.key] = first
+            if self.mode != Mode.PARALLEL:
+                below.add(first.key)
+        for package in wanted:
+            if package.key not in ordered:
+                waits = f"waits for {', '.join(sorted(awaited[package.key] - below))}"
+                if named:
+                    raise WrongState(f"The {package} {waits}; merge that first, or build them in one stack.")
+                self.skipped[package.key] = waits
+        return list(ordered.values())
+
+    def _problems(self) -> list[str]:
+        from gates_app.agents.roles import cast, preflight
+
+        problems = list(preflight(cast(self.integration.settings.agents)))
+        if not self.packages:
+            why = "".join(f" {key} {reason}." for key, reason in list(self.skipped.items())[:10])
+            problems.append(f"No package is ready to build.{why or ' Commit one, or merge a TDD.'}")
+        if not (self.commands.checks.get("test") or self.commands.checks.get("typecheck")):
+            problems.append(
+                f"No test command is known; set test under [checks] in throughline.toml on {self.integration.branch}."
+            )
+        for one, other in combinations(self.packages, 2) if self.mode == Mode.PARALLEL else ():
+            if meet(one.paths_glob, other.paths_glob):
+                return [*problems, f"{one.key} and {other.key} may touch the same files; build them as a stack."]
+        return problems
+
+    def _submitted_range(self) -> dict[str, Any]:
+        (package,) = self.packages
+        if package.waiting:
+            raise WrongState(
+                f"The {package} waits for {graph.name_awaited(graph.unmet_waits(package))}; merge that first."
+            )
+        if not (head := branches.tips_of(self.submitted, self.tips)[0]):
+            raise NotFound(f"There is no local branch {self.submitted}; commit the work on one, and name it.")
+        base = branches.git(self.root, "merge-base", head, self.integration.commit)
+        if base == head:
+            raise Invalid(
+                f"{self.submitted} has no commit that {self.integration.branch} lacks; commit the work first."
+            )
+        return {"base": base, "head": head}
+
+    def _free_key(self) -> str:
+        now = timezone.localtime()
+        keys = (f"{now + timedelta(seconds=later):%Y%m%d-%H%M%S}" for later in count())
+        return next(key for key in keys if not Run.of(self.caller.project_id).filter(key=key).exists())
+
+    def _branch(self, run: Run, package: Package) -> str:
+        if self.submitted:
+            return self.submitted
+        if self.mode == Mode.COMBINED:
+            return f"build/{run.key}"
+        is_tdd = layout.kind_of(package.source) == "tdd"
+        slug = layout.slug(package.source.rpartition("/")[2][:-3] if is_tdd else package.key)
+        branch = f"feat/{slug}" if self.mode == Mode.PARALLEL else f"build/{run.key}/{slug}"
+        is_taken = any(branches.tips_of(branch, self.tips)) or run.builds.filter(branch=branch).exists()
+        return f"{branch}-{run.key}-{package.number}" if is_taken else branch
