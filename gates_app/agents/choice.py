@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from gates_app.agents import claude, codex
-from gates_app.agents.endings import Event, Outcome
+from gates_app.agents.endings import Event, Outcome, Progress
+from gates_app.agents.jobs import Job
 from gates_app.agents.process import Launch
 from throughline_site.core import config
 from throughline_site.core.refusals import Invalid, NotFound
@@ -20,7 +21,11 @@ _SESSION_VARIABLES = {"claude": "CLAUDE_CODE_SESSION_ID", "codex": "CODEX_THREAD
 class Client(Protocol):
     def models(self) -> list[str]: ...
     def is_same_model(self, one: str, other: str) -> bool: ...
-    def as_reviewer(self, model: str, folder: Path, schema: Path) -> Launch: ...
+    def cheaper_model(self) -> str: ...
+    def own_folder(self) -> Path: ...
+    def launch(self, job: Job, model: str, schema: Path) -> Launch: ...
+    def progress(self, event: Event) -> Progress: ...
+    def resets_at(self, events: list[Event]) -> int | None: ...
     def outcome(self, events: list[Event]) -> Outcome | None: ...
 
 
@@ -52,15 +57,22 @@ def author_of(stated: str, agents: Mapping[str, str]) -> Agent:
 
 
 def reviewer_for(author: Agent, agents: Mapping[str, str]) -> Agent:
+    if (client := _wanted(author, agents).client) not in _installed():
+        raise NotFound(f"The reviewer is {client}, which is not on PATH; install it, or {_TO_CHOOSE}.")
+    return other_than(author, agents)
+
+
+def other_than(author: Agent, agents: Mapping[str, str]) -> Agent:
+    """The reviewer, whether or not its client is installed."""
     reviewer = _wanted(author, agents)
-    if reviewer.client not in _installed():
-        raise NotFound(f"The reviewer is {reviewer.client}, which is not on PATH; install it, or {_TO_CHOOSE}.")
     if reviewer.client != author.client:
         return reviewer
     client = CLIENTS[author.client]
     if reviewer.model:
         if author.model and client.is_same_model(author.model, reviewer.model):
             raise Invalid(f"The reviewer, {reviewer}, is the author's own model; {_TO_CHOOSE}.")
+        return reviewer
+    if author.client not in _installed():  # so it cannot be asked for its models
         return reviewer
     offered = client.models()
     # An author that names no model most likely runs the default, which is listed first.

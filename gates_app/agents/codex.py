@@ -1,11 +1,15 @@
 """Codex, headless."""
 
+import contextlib
 import json
 import re
 import tomllib
+from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any
 
-from gates_app.agents.endings import Ending, Event, Outcome, ending_of_status
+from gates_app.agents.endings import Ending, Event, Outcome, Progress, ending_of_status
+from gates_app.agents.jobs import Job
 from gates_app.agents.process import Launch, run
 from throughline_site.core import config
 
@@ -32,18 +36,78 @@ def is_same_model(one: str, other: str) -> bool:
     return one.lower() == other.lower()
 
 
-def as_reviewer(model: str, folder: Path, schema: Path) -> Launch:
-    """Inside `folder` Codex would obey the branch and start its servers, so it starts beside the schema instead."""
+def cheaper_model() -> str:
+    """The catalogue has no prices. Without a small model, the default serves."""
+    return next((model for model in models() if re.search(r"mini|nano|luna", model)), "")
+
+
+def own_folder() -> Path:
+    return config.codex_home()
+
+
+def launch(job: Job, model: str, schema: Path) -> Launch:
+    """Inside the branch Codex would obey it and start its servers, so a judge starts beside the schema instead."""
     # The sandbox does not hold MCP servers, so the user's own are turned off too.
-    servers = ", ".join(f"{json.dumps(name)} = {{enabled = false}}" for name in _users_servers())
+    servers: dict[str, Any] = {name: {"enabled": False} for name in _users_servers()}
+    variables: dict[str, str] = {}
+    if job.mcp_server:
+        # Settings merge, so under the name of a server of the user's ours would be mixed with it.
+        name = "throughline_build" if "throughline" in servers else "throughline"
+        servers[name], variables = _server(job.mcp_server)
     command = [
-        *("codex", "exec", "--json", "--skip-git-repo-check", "-s", "read-only", "--output-schema", str(schema)),
-        *("-c", 'approval_policy="never"', "-c", f"mcp_servers={{{servers}}}"),
+        *("codex", "exec", "--json", "--skip-git-repo-check", "--output-schema", str(schema)),
+        *("-s", "read-only" if job.role == "reviewer" else "workspace-write"),
+        *("-c", 'approval_policy="never"', "-c", f"mcp_servers={_toml(servers)}"),
+        *("-c", "sandbox_workspace_write.network_access=true"),  # tests and plans use loopback
         "--ignore-rules",  # a command that a rule allows runs outside the sandbox
+        *([f"--add-dir={job.folder}"] if job.role == "verifier" else []),
         *([f"--model={model}"] if model else []),
         "-",
     ]
-    return Launch(command, schema.parent, {})
+    return Launch(command, job.folder if job.role == "author" else schema.parent, variables)
+
+
+def _server(given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """Its settings, and the variables that keep its token off the command line."""
+    common = {"required": True, "default_tools_approval_mode": "approve"}
+    if "url" not in given:
+        variables = given.get("env", {})
+        program = {"command": given["command"], "args": given.get("args", []), "env_vars": list(variables)}
+        return common | program, variables
+    headers = given.get("headers", {})
+    names = {header: f"MCP_HEADER_{number}" for number, header in enumerate(headers)}
+    return common | {"url": given["url"], "env_http_headers": names}, {names[key]: headers[key] for key in headers}
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def progress(event: Event) -> Progress:
+    match event:
+        case {"type": "thread.started", "thread_id": thread}:
+            return Progress(session_id=thread)
+        case {"type": "turn.completed", "usage": usage}:
+            return Progress(tokens=usage.get("input_tokens", 0) + usage.get("output_tokens", 0))
+        case {"type": "item.completed", "item": item}:
+            paths = (change.get("path", "") for change in item.get("changes", []))
+            return Progress(item.get("text") or " ".join([item["type"], *paths]))
+        case {"type": "item.started", "item": {"type": "command_execution"}}:
+            return Progress(commands=1)
+    return Progress()
+
+
+def resets_at(events: list[Event]) -> int | None:
+    """Codex prints only a local time, to the minute, with a date unless it is today's."""
+    ended = outcome(events)
+    found = re.search(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", ended.said if ended else "")
+    if found:
+        day = f"{found[1]} {found[2]}" if found[1] else f"{datetime.now():%b %d %Y}"
+        with contextlib.suppress(ValueError):
+            return int((datetime.strptime(f"{day} {found[3]}", "%b %d %Y %I:%M %p") + timedelta(minutes=1)).timestamp())
+    return None
 
 
 def _users_servers() -> list[str]:

@@ -28,3 +28,35 @@ def ending_of_status(status: int | None) -> Ending:
     if status in (401, 403):
         return Ending.SIGNED_OUT
     return Ending.TRANSIENT if status and status >= 500 else Ending.FAILED
+
+
+class Progress(NamedTuple):
+    """What one event tells of a run."""
+
+    note: str = ""
+    session_id: str = ""
+    commands: int = 0
+    tokens: int = 0
+
+
+_CAUSES = {
+    Ending.USAGE_LIMIT: "usage-limit",
+    Ending.RATE_LIMIT: "ratelimit",
+    Ending.TRANSIENT: "transient",
+    Ending.SIGNED_OUT: "external-blocker",
+    Ending.FAILED: "external-blocker",
+}
+
+
+def cause_of(ending: Ending) -> str:
+    return _CAUSES.get(ending, "gate-unobservable")
+
+
+class Interrupted(Exception):
+    """An agent ended without an answer. `cause` is the pause or halt that follows."""
+
+    def __init__(
+        self, cause: str, message: str = "", *, resets_at: int | None = None, tokens: int = 0, session_id: str = ""
+    ) -> None:
+        super().__init__(message or cause)
+        self.cause, self.resets_at, self.tokens, self.session_id = cause, resets_at, tokens, session_id

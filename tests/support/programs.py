@@ -25,3 +25,9 @@ def from_npm(name, node=20):
     if int(version[1:].partition(".")[0]) < node:
         missing(f"Node.js {node} for {name}")
     return str(NPM_BIN / name)
+
+
+def bubblewrap():
+    from gates_app import confinement
+
+    return confinement.available() or missing("bubblewrap, and the right to make namespaces")
