@@ -17,6 +17,8 @@ from throughline_site.core.git import find_repository
 _ISOLATION = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
     *("--unshare-pid", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+    # Root needs this one to start Codex's own sandbox inside ours.
+    *(("--cap-add", "CAP_SETFCAP") if hasattr(os, "geteuid") and os.geteuid() == 0 else ()),
 )
 _CACHES = (".cache", ".npm", ".yarn", ".bun/install", ".local/share/pnpm", ".cargo/registry", ".cargo/git", "go/pkg")
 _PUBLIC = ("THROUGHLINE_HOST", "THROUGHLINE_PORT")
