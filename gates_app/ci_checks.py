@@ -1,0 +1,87 @@
+"""The ci-checks gate: the project's own tests, type checker and linter, on a clean checkout of one commit."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gates_app.replay.checkout import Checkout, SetupFailed
+from gates_app.replay.shell import Ended
+from gates_app.replay.suite import RERUNS, Suite
+from gates_app.toolchains import Toolchain, detect_languages
+from gates_app.verdicts import Confine, GateFinding, GateResult, unconfined
+from throughline_site.core.branches import SETTINGS_FILE, Settings, read_blobs
+from throughline_site.core.refusals import Invalid
+
+CHECKS = ("setup", "test", "typecheck", "lint")
+
+
+def checks_at(root: Path, commit: str) -> dict[str, str]:
+    """Each command as that commit defines it, and detected where it does not. "" is off."""
+    (content,) = read_blobs(root, [f"{commit}:{SETTINGS_FILE}"])
+    try:
+        stated = msgspec.convert(tomllib.loads((content or b"").decode("utf-8-sig")), Settings).checks
+    except ValueError as error:
+        raise Invalid(f"{SETTINGS_FILE} at {commit[:10]} cannot be used: {error}.") from None
+    detected = [] if stated.keys() >= set(CHECKS) else _detect(root, commit)
+    return {
+        name: stated.get(name, " && ".join(dict.fromkeys(found[name] for found in detected if name in found)))
+        for name in CHECKS
+    }
+
+
+def judge_checks(
+    root: Path,
+    head: str,
+    *,
+    checks: Mapping[str, str],
+    confine: Confine = unconfined,
+    env: Mapping[str, str] | None = None,
+) -> GateResult:
+    findings: list[GateFinding] = []
+    ran: list[dict[str, Any]] = []
+    commands = {name: command for name in CHECKS[1:] if (command := checks.get(name, "").strip())}
+    if "test" not in commands:
+        findings.append(GateFinding("no-tests", SETTINGS_FILE, "No test command is set; add `test` under [checks]."))
+    try:
+        with Checkout(root, head, checks.get("setup", ""), confine, env) as checkout:
+            checkout.install()
+            for name, command in commands.items():
+                ended = _test(checkout, command, findings) if name == "test" else checkout.run(command)
+                ran.append({"name": name, "command": command, "status": ended.status, "output": ended.tail})
+                ran[-1]["seconds"] = round(ended.seconds, 2)
+                if ended.status != 0:
+                    findings.append(GateFinding(f"{name}-failed", "", f"`{command}` {ended.summary}:\n{ended.tail}"))
+    except (SetupFailed, Invalid) as failure:
+        findings.append(GateFinding("setup-failed", "", str(failure)))
+    not_run = [f"{name}: no command" for name in CHECKS[1:] if name not in commands]
+    evidence = {"commit": head, "checks": ran, "not_run": not_run}
+    return GateResult("ci-checks", "fail" if any(one.stops for one in findings) else "pass", findings, evidence)
+
+
+def _test(checkout: Checkout, command: str, findings: list[GateFinding]) -> Ended:
+    suite = Suite(checkout, command)
+    run = suite.run(reruns=RERUNS)
+    findings += [GateFinding("flaky", "", f"{test} failed, then passed.", "minor") for test in sorted(run.flaky)]
+    if run.ended.status != 0:
+        return run.ended
+    if run.results.readable and not run.is_green:
+        failed = ", ".join(sorted([*run.results.having("failed"), *run.results.unloaded])[:10])
+        findings.append(GateFinding("test-failed", "", f"`{command}` ended with status 0, but these failed: {failed}."))
+    elif run.results.readable or suite.names_a_known_runner:
+        if not run.results.having("passed"):
+            findings.append(GateFinding("no-tests", "", f"`{command}` reported no passing test, which is not a pass."))
+    elif not run.ended.tail or re.search(r"(?i)\b(ran 0 tests|no tests? (ran|found))\b", run.ended.tail):
+        findings.append(GateFinding("no-tests", "", f"`{command}` shows no sign of running a test."))
+    else:
+        message = f"`{command}` gives no per-test results, so only its exit status was read. Have it write JUnit XML."
+        findings.append(GateFinding("weak-evidence", "", message, "minor"))
+    return run.ended
+
+
+def _detect(root: Path, commit: str) -> list[dict[str, str]]:
+    with Checkout(root, commit) as checkout:
+        return [Toolchain(checkout.folder, language).checks() for language in detect_languages(checkout.folder)]

@@ -1,0 +1,127 @@
+"""Nothing that passed before broke or vanished, unless a true declaration says so."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+
+from gates_app.replay.declarations import CHANGE, FIRST, REMOVED, Declaration
+from gates_app.replay.reports import Results, family_of, path_of
+from gates_app.replay.runs import Runs
+from gates_app.replay.sources import is_subsequence, words_in
+from gates_app.verdicts import GateFinding
+
+
+class OldTests:
+    def __init__(self, runs: Runs) -> None:
+        self.runs, self.change = runs, runs.change
+        self.head, self.guard = runs.head.results, runs.guard.results
+        self.before = runs.passed_before
+        self.passing = self.head.having("passed")
+        self.broken = self._not_passed(self.guard)
+
+    def findings(self) -> Iterator[GateFinding]:
+        for declaration in self.runs.declarations:
+            if fault := self._fault(declaration):
+                yield GateFinding("false-declaration", path_of(declaration.subject), f"`{declaration}`: {fault}")
+        broken = {family_of(test): test for test in sorted(self.broken) if not self._is_excused(test)}
+        for family, test in broken.items():
+            case = self.guard.cases.get(test)
+            said = (case.message if case else self.guard.load_error(test) or "").strip().split("\n")[0][:200]
+            kind = REMOVED if self._is_gone(family) and self._used_something_removed(test) else CHANGE
+            message = f"{test} passed on the base, and does not on this code{f' ({said})' if said else ''}."
+            mend = f"Mend the code; or, if that is meant, update the test and add `{kind}: {family} -- REASON`."
+            yield GateFinding("regression", path_of(test), f"{message} {mend}")
+        lost = {family_of(test): test for test in sorted(self._not_passed(self.head) - self.head.having("failed"))}
+        for family, test in lost.items():
+            if family not in broken and not self._is_declared(test) and not self._has_moved(test):
+                message = f"{test} passed on the base, and is now absent or skipped. Restore it"
+                mend = f"or, if what it tested is gone, add `{REMOVED}: {family} -- REASON`."
+                yield GateFinding("test-lost", path_of(test), f"{message}; {mend}")
+        yield from self._thinned()
+
+    def _not_passed(self, results: Results) -> set[str]:
+        """A parameter case may change its id, as long as its test has no fewer cases."""
+        passed = results.having("passed")
+        now, then = Counter(map(family_of, passed)), Counter(map(family_of, self.before))
+        missing = self.before - passed
+        return {test for test in missing if test in results.cases or now[family_of(test)] < then[family_of(test)]}
+
+    def _is_declared(self, test: str) -> bool:
+        return any(one.kind != FIRST and one.covers(test) for one in self.runs.declarations)
+
+    def _is_excused(self, test: str) -> bool:
+        if self._is_declared(test):
+            return True
+        # Its file cannot load for want of what was declared gone, so the head's copy speaks for it.
+        is_explained = self.guard.load_error(test) is not None and any(
+            one.kind != FIRST and self.guard.load_error(one.subject) == self.guard.load_error(test)
+            for one in self.runs.declarations
+        )
+        is_unchanged = self.change.test("base", test) == self.change.test("head", test)
+        return is_explained and is_unchanged and test in self.passing
+
+    def _is_gone(self, family: str) -> bool:
+        return family not in self._families
+
+    @cached_property
+    def _families(self) -> set[str]:
+        return set(map(family_of, self.head.cases))
+
+    @cached_property
+    def _newcomers(self) -> Counter[str]:
+        touched = {
+            *self.change.paths,
+            *(path for path in map(path_of, self.passing) if path not in self.change.trees["head"]),
+        }
+        return Counter(family_of(test) for test in self.passing if path_of(test) in touched)
+
+    def _has_moved(self, test: str) -> bool:
+        family, old = family_of(test), self.change.test("base", test)
+        cases = sum(family_of(one) == family for one in self.before)
+        for other, count in self._newcomers.items():
+            if other == family or count < cases:
+                continue
+            new = self.change.test("head", other)
+            if old and new and is_subsequence(old.body, new.body):
+                return True
+            # A generated or inherited test has no body to compare.
+            is_namesake = other.rpartition("::")[2] == family.rpartition("::")[2]
+            if not old and is_namesake and other not in set(map(family_of, self.before)):
+                return True
+        return False
+
+    def _used_something_removed(self, test: str) -> bool:
+        old, case = self.change.test("base", test), self.guard.cases.get(test)
+        # The first line of its failure shows a use through a fixture or a helper.
+        said = case.message.split("\n")[0] if case else "" if old else self.guard.load_error(test) or ""
+        return bool(words_in("\n".join([*(old.body if old else ()), said])) & self.change.removed_names)
+
+    def _fault(self, declaration: Declaration) -> str:
+        if not declaration.reason:
+            return "it needs a reason, after ` -- `."
+        if declaration.kind == FIRST:
+            return "" if declaration.subject == "skip" else "the only form is `Test-First: skip -- REASON`."
+        covered = set(filter(declaration.covers, self.before))
+        if declaration.kind == REMOVED:
+            if any(map(declaration.covers, self.head.cases)):
+                return "the test is still there."
+            if any(not (test in self.broken and self._used_something_removed(test)) for test in covered):
+                return "no function, class or module that the test used is gone. Restore the test."
+            return ""
+        if not any(map(declaration.covers, self.head.cases)):
+            # A later commit may have removed what an earlier one changed.
+            is_removed = any(one[:2] == (REMOVED, declaration.subject) for one in self.runs.declarations)
+            return "" if is_removed else "the head has no test with that id. Keep the test's name while changing it."
+        red = {family_of(test) for test in self.runs.red if declaration.covers(test)}
+        if not red or {family_of(test) for test in covered & self.broken} - red:
+            return "the new version of the test passes on the base too. Make it pin the new behaviour."
+        return ""
+
+    def _thinned(self) -> Iterator[GateFinding]:
+        for family in sorted(self._newcomers):
+            old, new = self.change.test("base", family), self.change.test("head", family)
+            if old and new and not self._is_declared(family):
+                then, now = (sum("assert" in line or "expect" in line for line in one.body) for one in (old, new))
+                if now < then:
+                    message = f"{family} had {then} assertions, and has {now}."
+                    yield GateFinding("test-thinned", path_of(family), message, "minor" if now else "major")
