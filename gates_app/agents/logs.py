@@ -1,5 +1,6 @@
 """A log that a person can follow, and that no flood can make large."""
 
+import re
 from pathlib import Path
 
 from throughline_site.core.markdown import clip, printable
@@ -17,3 +18,16 @@ def note(log: Path | None, text: str) -> None:
         size = file.tell()
     if size > MAX_BYTES:
         log.write_bytes(b"(earlier lines dropped)\n" + log.read_bytes()[-MAX_BYTES // 2 :].partition(b"\n")[2])
+
+
+def note_session(log: Path | None, role: str, agent: str, session_id: str) -> None:
+    note(log, f"The {role}, {agent}, started session {session_id}")
+
+
+def latest_session(log: Path) -> str:
+    """For a link while the agent works. What counts as evidence comes from the client's own events."""
+    try:
+        found = re.findall(rb"(?m)^The \w+, \S+, started session ([\w-]+)$", log.read_bytes()[-MAX_BYTES:])
+    except OSError:
+        return ""
+    return str(found[-1].decode()) if found else ""

@@ -22,8 +22,11 @@ def cast(settings_agents: Mapping[str, str]) -> Cast:
 
 def preflight(cast: Cast) -> list[str]:
     """A lapsed sign-in shows only when the client is used, and then halts the run."""
+    missing: dict[str, list[str]] = {}
+    for role, name in cast._asdict().items():
+        if not shutil.which(client := Agent.named(name).client):
+            missing.setdefault(client, []).append(role)
     return [
-        f"The {role} is {client}, which is not on PATH; install it, or name another under [agents] in throughline.toml."
-        for role, name in cast._asdict().items()
-        if not shutil.which(client := Agent.named(name).client)
+        f"{client} is not on PATH; install it, or name another {', '.join(roles)} under [agents] in throughline.toml."
+        for client, roles in missing.items()
     ]

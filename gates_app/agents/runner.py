@@ -13,7 +13,7 @@ from gates_app.agents import process
 from gates_app.agents.choice import CLIENTS, Agent
 from gates_app.agents.endings import Ending, Event, Interrupted, Outcome, cause_of
 from gates_app.agents.jobs import Job
-from gates_app.agents.logs import note
+from gates_app.agents.logs import note, note_session
 from gates_app.confinement import client_instructions
 from gates_app.verdicts import Confine, unconfined
 from throughline_site.core import config
@@ -109,7 +109,7 @@ class Attempt:
         self.commands += progress.commands
         if progress.session_id:
             self.session_id = progress.session_id
-            note(self.log, f"The {self.job.role}, {self.agent}, started session {self.session_id}")
+            note_session(self.log, self.job.role, str(self.agent), self.session_id)
         note(self.log, progress.note)
 
 

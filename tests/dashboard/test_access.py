@@ -94,6 +94,7 @@ def test_an_odd_address_is_never_a_server_error(make_package, query):
     paths += [
         f"{here}/{path}/" for path in ("requirements", "requirements/a/%00", "documents", "documents/9", "drafts")
     ]
+    paths += [f"{here}/{path}/" for path in ("builds", "builds/ghost", "builds/%00", "new-build")]
 
     for path in [*paths, "/history/", "/usage/", "/search/", "/sessions/ghost/", "/p/99999999999999999999/board/"]:
         assert (path, browser.get(f"{path}?{query}").status_code in (200, 400, 404)) == (path, True)

@@ -22,6 +22,7 @@ PATHS = [
         for path in ("requirements", "requirements/FR-3", "documents", "documents/5", "findings", "drafts")
     ),
     *("/p/1/packages/TDD-0002/", "/p/1/decisions/5/", "/p/2/requirements/"),
+    *("/p/1/builds/", "/p/2/builds/", "/p/1/new-build/"),
 ]
 
 
@@ -64,7 +65,9 @@ def test_no_page_scrolls_sideways_fails_axe_or_loads_from_elsewhere(demo, tab, s
 def test_now_puts_the_most_urgent_first(demo, tab):
     kinds = tab("/", **demo).locator("#needs .kind")
 
-    expect(kinds).to_contain_text(["Waiting for permission", "Blocker", "Proposed decision", "Loop", "Context"])
+    expect(kinds).to_contain_text(
+        ["Waiting for permission", "Build halted", "Blocker", "Proposed decision", "Loop", "Context"]
+    )
 
 
 def test_the_waiting_session_opens_first_and_its_resume_command_is_copied(demo, tab, size):

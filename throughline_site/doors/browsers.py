@@ -85,7 +85,9 @@ def paired_only(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResp
         device = device_of(request)
         if device is None or (role := role_of(request, device)) is None:
             return locked(request)
-        request.device, request.caller = device, caller_on(device, role)
+        scope, headers = {"client": (request.META["REMOTE_ADDR"], 0)}, request.headers
+        exposed = not (guard.is_local(scope, headers) or guard.is_tls_from_proxy(scope, headers))
+        request.device, request.caller = device, caller_on(device, role)._replace(exposed=exposed)
         return view(request, **route)
 
     return guarded

@@ -2,8 +2,13 @@
 
 import time
 from dataclasses import dataclass
+from hashlib import sha256
+
+from django.db.models import OuterRef, Subquery
 
 from decisions_app.models import Decision, DecisionStatus
+from gates_app.builds.halts import Cause
+from gates_app.models import Run, RunState
 from packages_app.models import Discovery, DiscoveryKind, DiscoveryStatus
 from sessions_app.models import Session
 from sessions_app.ownership import project_namer
@@ -23,6 +28,7 @@ class Attention:
 
     live: list[Glance]
     waiting: list[Glance]
+    halts: list[tuple[str, Run]]  # each with the key that dismisses it
     blockers: list[Discovery]
     blocker_count: int
     proposals: list[Decision]
@@ -31,7 +37,7 @@ class Attention:
 
     @property
     def count(self) -> int:
-        return len(self.waiting) + self.blocker_count + self.proposal_count + len(self.warnings)
+        return len(self.waiting) + len(self.halts) + self.blocker_count + self.proposal_count + len(self.warnings)
 
 
 def attention(most: int = MOST_OF_A_KIND, *, oldest_first: bool = False) -> Attention:
@@ -45,12 +51,26 @@ def attention(most: int = MOST_OF_A_KIND, *, oldest_first: bool = False) -> Atte
     return Attention(
         live,
         sorted((one for one in live if one.status == "needs_input"), key=lambda one: one.last_activity_at),
+        _halts(),
         list(blockers.select_related("project", "package").order_by(order)[:most]),
         blockers.count(),
         list(proposals.select_related("project").order_by(order)[:most]),
         proposals.count(),
         _fresh_warnings(live),
     )
+
+
+def _halts() -> list[tuple[str, Run]]:
+    """A later run settles a halt, and whoever cancelled one knows. A run that halts again has a new key."""
+    latest = Subquery(Run.objects.filter(project=OuterRef("pk")).order_by("-pk").values("pk")[:1])
+    runs = Run.objects.filter(pk__in=Project.objects.annotate(latest=latest).values("latest"), state=RunState.HALTED)
+    halts = {
+        sha256(f"halt {run.pk} {run.attempt_at}".encode()).hexdigest()[:16]: run
+        for run in runs.exclude(halt_cause=Cause.CANCELLED).select_related("project").order_by("pk")
+    }
+    for key in Dismissal.objects.filter(key__in=halts).values_list("key", flat=True):
+        del halts[key]
+    return list(halts.items())
 
 
 def _fresh_warnings(live: list[Glance]) -> list[tuple[Glance, SessionWarning]]:

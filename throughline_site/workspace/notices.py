@@ -65,6 +65,8 @@ def _needs() -> Iterator[tuple[str, str]]:
     now = attention(_MOST_OF_A_KIND)
     for session in now.waiting:
         yield f"waiting {session.id} {session.asked_after}", f"A session is waiting for you in {_name(session.project)}"
+    for key, run in now.halts:
+        yield f"halt {key}", f"A build halted ({run.halt_cause}) in {_name(run.project.name)}"
     for blocker in now.blockers:
         yield f"blocker {blocker.pk}", f"A blocker was recorded in {_name(blocker.project.name)}"
     for decision in now.proposals:

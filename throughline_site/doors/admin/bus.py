@@ -8,10 +8,12 @@ from django.http import HttpRequest
 
 from decisions_app import services as decisions
 from decisions_app.models import Decision, DecisionStatus
+from gates_app.services.starting import start_build
 from packages_app.models import CLOSED, OPEN, Discovery, DiscoveryStatus, LogEntry, Package, Section, Status
 from packages_app.services import discoveries, lifecycle
 from throughline_site.doors.admin.actions import Action
 from throughline_site.doors.admin.base import ReadOnlyAdmin, RecordAdmin, site
+from throughline_site.doors.admin.builds import BuildAction
 from throughline_site.doors.admin.bus_forms import DecisionForm, DiscoveryForm, PackageForm, SectionForm
 
 INLINE_ROWS = 30
@@ -70,6 +72,7 @@ class PackageAdmin(RecordAdmin):
     search_fields = ("key", "title", "goal", "acceptance_criteria")
     operations = (
         Action("Commit", lifecycle.commit_package, [Status.DRAFT]),
+        BuildAction("Build", start_build, ["ready"], when_mirrored=True),
         Action("Return to draft", lifecycle.redraft_package, [Status.READY]),
         Action("Release", lifecycle.release_package, [Status.IN_PROGRESS], when_mirrored=True),
         Action("Abandon", lifecycle.abandon_package, OPEN),

@@ -7,12 +7,13 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
-from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
+from gates_app.services.learnings import Learnings
 from throughline_site.core.callers import EVERY_PROJECT
 from throughline_site.core.models import Project
 from throughline_site.core.operations import Operation, all_operations
-from throughline_site.core.refusals import Conflict, Refusal
+from throughline_site.core.refusals import Conflict, Invalid, Refusal
 from throughline_site.doors.browsers import paired_only
 from throughline_site.doors.dashboard.addresses import record_path
 from throughline_site.doors.dashboard.changes import follower
@@ -28,6 +29,8 @@ ACTIONS = {
     **dict.fromkeys(("propose_decision", "update_decision", "ratify_decision", "reject_decision"), ("decision", "id")),
     **dict.fromkeys(("supersede_decision", "resolve_discovery", "absorb_discovery", "append_log"), ("", "")),
     **dict.fromkeys(("dismiss_warning", "revoke_device", "sync_documents"), ("", "")),
+    **dict.fromkeys(("start_build", "pause_build", "resume_build", "cancel_build"), ("run", "id")),
+    **dict.fromkeys(("approve_commands", "review_learnings"), ("", "")),
     "patch_state": ("section", "section"),
 }
 
@@ -40,6 +43,8 @@ def act(request: Any, name: str, project: int = EVERY_PROJECT) -> HttpResponseBa
         raise Http404
     caller = request.caller._replace(project_id=project)
     try:
+        if name == "start_build" and "ids" not in request.POST:  # to the operation, none means all
+            raise Invalid("No package is ticked; tick those to build.")
         result = operation.run(caller, _arguments(operation, request.POST), from_text=True)
     except Refusal as refusal:
         context: dict[str, Any] = {"refusal": refusal}
@@ -58,6 +63,8 @@ def act(request: Any, name: str, project: int = EVERY_PROJECT) -> HttpResponseBa
     if "then_open" in request.POST:
         target = record_path(project, ACTIONS[name][0], result.id)
         return HttpResponseClientRedirect(target) if request.htmx else redirect(target)
+    if "then_reload" in request.POST and request.htmx:
+        return HttpResponseClientRefresh()
     back = request.headers.get("referer")
     return (
         HttpResponse(status=204, headers={"X-Done": _outcome(result)})
@@ -68,6 +75,11 @@ def act(request: Any, name: str, project: int = EVERY_PROJECT) -> HttpResponseBa
 
 def _outcome(result: object) -> str:
     """What to say, where the form cannot know it beforehand."""
+    if isinstance(result, Learnings):
+        if not result.branch:
+            return "Dismissed"
+        published = "Its pull request is open." if result.pull_request else "It has no pull request; merge it yourself."
+        return f"Accepted on {result.branch}. {published}"
     if not isinstance(result, Synced):
         return ""
     changed = f"{result.changed or 'No'} document{pluralize(result.changed or 1)} changed."
@@ -81,7 +93,8 @@ def _outcome(result: object) -> str:
 def _arguments(operation: Operation[..., Any], posted: QueryDict) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
     for name, field in operation.schema["properties"].items():
-        text, is_optional = as_typed(posted.get(name)), name not in operation.schema.get("required", ())
+        value = posted.getlist(name) if field["type"] == "array" else posted.get(name)  # each ticked box sends one
+        text, is_optional = as_typed(value), name not in operation.schema.get("required", ())
         # A field that was left as it was is not sent, so that saving never undoes someone else's change to it.
         untouched = is_optional and posted.get(f"was_{name}") == fingerprint(text)
         if name not in posted or untouched or (is_optional and not text and f"was_{name}" not in posted):

@@ -2,7 +2,13 @@
 
 from urllib.parse import quote
 
-_FOLDERS = {"decision": "decisions", "discovery": "discoveries", "requirement": "requirements", "document": "documents"}
+_FOLDERS = {
+    "decision": "decisions",
+    "discovery": "discoveries",
+    "requirement": "requirements",
+    "document": "documents",
+    "run": "builds",
+}
 
 
 def record_path(project_id: int, kind: str, id: str | int) -> str:

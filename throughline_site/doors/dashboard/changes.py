@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 GROUP = "pages"
 CLOCK, ACCESS = "clock", "access"  # these two concern every page
+LOGS, LOGS_SECONDS = "logs", 2  # a build writes its log without a journal entry
 POLL_SECONDS = 0.01
 # Transcripts change many times a second, and a person cannot read that fast.
 SESSIONS_SECONDS, ACCESS_SECONDS, CLOCK_SECONDS = 0.08, 0.25, 10
@@ -61,7 +62,12 @@ class Follower:
         self.note("presence")
 
     def _follow(self, loop: asyncio.AbstractEventLoop, stopping: threading.Event, seen: int) -> None:
-        due = {"noted": 0.0, ACCESS: 0.0, CLOCK: time.monotonic() + CLOCK_SECONDS}
+        due = {
+            "noted": 0.0,
+            ACCESS: 0.0,
+            LOGS: time.monotonic() + LOGS_SECONDS,
+            CLOCK: time.monotonic() + CLOCK_SECONDS,
+        }
         devices: list[int] = []
         while not stopping.wait(POLL_SECONDS):
             topics, now = set[str](), time.monotonic()
@@ -83,6 +89,8 @@ class Follower:
             if self._noted and now >= due["noted"]:
                 with self._lock:
                     topics, self._noted, due["noted"] = topics | self._noted, set(), now + SESSIONS_SECONDS
+            if now >= due[LOGS]:
+                topics, due[LOGS] = topics | {LOGS}, now + LOGS_SECONDS
             if now >= due[CLOCK]:
                 topics, due[CLOCK] = topics | {CLOCK}, now + CLOCK_SECONDS
             self.attention_version += bool(topics & {*ATTENTION_TOPICS, CLOCK})

@@ -31,6 +31,8 @@ _WORDS = {
     "claude": "Claude Code",
     "five_hour": "5 hours",
     "seven_day": "7 days",
+    "ci-checks": "CI checks",
+    "session_id": "Session",
     "prd": "PRD",
     "tdd": "TDD",
     "adr": "ADR",
@@ -102,6 +104,16 @@ def written(replaced: dict[str, Any]) -> list[tuple[str, Any]]:
         for name, value in replaced.items()
         if values.as_typed(value) and name not in derived and not name.endswith("_at")
     ]
+
+
+@register.filter
+def evidence(recorded: dict[str, Any]) -> list[tuple[str, str]]:
+    return [(name, clip(text, 4000)) for name, value in recorded.items() if (text := values.as_lines(value))]
+
+
+@register.filter
+def is_web_address(text: str | None) -> bool:
+    return (text or "").startswith(("https://", "http://"))
 
 
 @register.filter

@@ -15,6 +15,16 @@ def as_typed(value: Any) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def as_lines(value: Any) -> str:
+    """Any JSON, as indented text."""
+    if isinstance(value, dict):
+        texts = ((name, as_lines(item)) for name, item in value.items())
+        return "\n".join(f"{name}: " + text.replace("\n", "\n  ") for name, text in texts if text)
+    if isinstance(value, list):
+        return ("\n\n" if value and isinstance(value[0], dict) else "\n").join(map(as_lines, value))
+    return ("yes" if value else "no") if isinstance(value, bool) else as_typed(value)
+
+
 def fingerprint(value: Any) -> str:
     return sha256(as_typed(value).encode()).hexdigest()[:12]
 

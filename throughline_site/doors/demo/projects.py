@@ -10,7 +10,7 @@ from sessions_app import marks
 from throughline_site.core import branches
 from throughline_site.core.callers import Caller, Role
 from throughline_site.doors.cli.setup import setup_of
-from throughline_site.doors.demo import documents
+from throughline_site.doors.demo import builds, documents
 from throughline_site.doors.server.database import open_database
 from throughline_site.workspace.services.design import sync_documents
 
@@ -100,6 +100,7 @@ def fill(root: Path) -> None:
     ):
         discoveries.record_discovery.run(agent, {"kind": kind, "title": title, "body": body, "package_id": package})
     sync_documents(human)
+    builds.fill(human.project_id)
     for header, question, answer in (
         ("Scope", "Which requirement should this design cover?", "NFR-1, the fast cart."),
         ("Caching", "May a total be cached between requests?", "Yes, until the cart or the address changes."),

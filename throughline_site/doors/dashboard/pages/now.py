@@ -30,6 +30,7 @@ def now(visit: Visit) -> dict[str, Any]:
         "warnings": needs.warnings[:MOST_OF_A_KIND],
         "left_out": needs.count
         - len(needs.waiting)
+        - len(needs.halts)
         - len(needs.blockers)
         - len(needs.proposals)
         - len(needs.warnings[:MOST_OF_A_KIND]),
