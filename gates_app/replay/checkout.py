@@ -15,6 +15,7 @@ from throughline_site.core.branches import git, git_bytes
 from throughline_site.core.refusals import Invalid
 
 Edits = Mapping[str, bytes | None]  # None removes the file
+UNEDITED: Edits = {}
 _NOT_SWEPT = {".git", "node_modules", ".venv", "venv", ".tox", ".nox"}
 _OF_THE_CALLER = ("THROUGHLINE_", "PYTEST_", "NODE_TEST_", "GATE_", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from gates_app.replay.change import Change, Version
-from gates_app.replay.checkout import Checkout, Edits
+from gates_app.replay.checkout import UNEDITED, Checkout, Edits
 from gates_app.replay.declarations import CHANGE, Declaration
 from gates_app.replay.reports import EVERYTHING, Case, family_of, path_of
 from gates_app.replay.sides import is_parsed
@@ -102,7 +102,7 @@ class Runs:
         return self._red(edits, None, declared) if files and not red and self.head_code.test_files - files else red
 
     def run(
-        self, name: str, suite: Suite, edits: Edits = {}, only: Collection[str] | None = None, **options: Any
+        self, name: str, suite: Suite, edits: Edits = UNEDITED, only: Collection[str] | None = None, **options: Any
     ) -> Run:
         run = suite.run(edits, only, **options)
         self._stand_in(run)

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from gates_app.replay.checkout import Checkout, Edits
+from gates_app.replay.checkout import UNEDITED, Checkout, Edits
 from gates_app.replay.reports import EVERYTHING, Reader, Results, path_of
 from gates_app.replay.shell import Ended
 from gates_app.replay.sources import is_script
@@ -44,7 +44,12 @@ class Suite:
         return bool(_KNOWN.search(self._spelled_out()))
 
     def run(
-        self, edits: Edits = {}, only: Collection[str] | None = None, *, reruns: int = 0, seconds: float | None = None
+        self,
+        edits: Edits = UNEDITED,
+        only: Collection[str] | None = None,
+        *,
+        reruns: int = 0,
+        seconds: float | None = None,
     ) -> Run:
         """`only` names test files. A runner that cannot select runs everything, and the rest is dropped."""
         others = set() if only is None else self.test_files - set(only)

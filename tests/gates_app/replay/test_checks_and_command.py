@@ -1,0 +1,85 @@
+import json
+import sys
+
+import psutil
+import pytest
+
+from gates_app.ci_checks import checks_at
+from gates_app.replay import shell
+from tests.support.branch import FEATURE, NEW_CODE, PROJECT, PYTEST, rules
+from tests.support.sandbox import wait_for
+
+
+@pytest.mark.parametrize(
+    ("checks", "expected"),
+    [
+        ({"lint": "true", "typecheck": ""}, set()),
+        ({"lint": "false", "typecheck": "exit 3"}, {"lint-failed", "typecheck-failed"}),
+        ({"setup": "false"}, {"setup-failed"}),
+        ({"test": ""}, {"no-tests"}),
+        ({"test": "true"}, {"no-tests"}),
+        ({"test": f"{PYTEST} -k nothing || true"}, {"no-tests"}),
+    ],
+)
+def test_checks(branch, checks, expected):
+    assert rules(branch.make(FEATURE).check(**checks)) == expected
+
+
+def test_a_failed_test_fails_whatever_the_exit_status(branch):
+    assert rules(branch.make({"geo.py": "area = label = None\n"}).check(f"{PYTEST} || true")) == {"test-failed"}
+
+
+def test_checks_are_those_of_the_commit_and_detected_where_absent(branch):
+    base = {"throughline.toml": '[checks]\nlint = ""\n', "requirements.txt": "pytest\nruff\n"}
+    branch.make({"throughline.toml": '[checks]\ntest = "true"\n'}, base=base)
+
+    assert checks_at(branch.repo, "main") == {"setup": "", "test": "pytest -q", "typecheck": "", "lint": ""}
+
+
+def test_every_command_is_confined_and_gets_none_of_our_variables(branch):
+    def confine(command, writable):
+        return ["env", f"WRITABLE={writable[0]}", *command]
+
+    probe = 'test -z "$THROUGHLINE_HOME" && test "$PWD" = "$WRITABLE/code"'
+
+    assert rules(branch.make(FEATURE).judge(f"{probe} && {PYTEST}", setup=probe, confine=confine)) == set()
+
+
+def test_a_hung_suite_is_no_report(branch, monkeypatch):
+    monkeypatch.setenv("THROUGHLINE_GATE_TIMEOUT", "1")
+
+    assert rules(branch.make(FEATURE).judge("sleep 600")) == {"no-report"}
+
+
+def test_output_is_capped_and_a_daemon_is_ended(tmp_path, monkeypatch):
+    monkeypatch.setattr(shell, "KEPT_BYTES", 100)
+    code = "import subprocess; print('x' * 99999, subprocess.Popen(['sleep', '600'], start_new_session=True).pid)"
+
+    ended = shell.run([sys.executable, "-c", code], tmp_path, {}, 60)
+
+    assert (ended.status, len(ended.output)) == (0, 100)
+    pid = int(ended.output.split()[-1])
+    wait_for(lambda: all(one.pid != pid or one.info["status"] == "zombie" for one in psutil.process_iter(["status"])))
+
+
+def test_the_command_judges_commits_and_leaves_the_checkout_and_the_home_alone(branch):
+    settings = f"[checks]\ntest = {json.dumps(PYTEST)}\n"
+    branch.make({"geo.py": NEW_CODE}, base=PROJECT | {"throughline.toml": settings})
+    (branch.repo / "geo.py").write_text("not committed")
+    before = branch.files()
+
+    done = branch.run("gate", "--base", "main", "--json")
+
+    answer = json.loads(done.stdout)
+    assert (done.returncode, answer["verdict"]) == (1, "fail")
+    assert [(one["name"], one["verdict"]) for one in answer["gates"]] == [("test-first", "fail"), ("ci-checks", "pass")]
+    assert branch.files() == before
+    assert not branch.data.exists()
+
+
+@pytest.mark.parametrize(("base", "said"), [("nowhere", "nowhere is not a commit"), ("main", "pass --test-command")])
+def test_the_command_refuses_what_it_cannot_judge(branch, base, said):
+    done = branch.run("gate", "--base", base)
+
+    assert (done.returncode, done.stdout) == (2, "")
+    assert said in done.stderr

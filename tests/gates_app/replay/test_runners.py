@@ -1,0 +1,93 @@
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from tests.support.branch import CODE, FEATURE, PYTEST, rules
+
+needs_node = pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+HEAD = 'import assert from "node:assert";\nimport { describe, it } from "node:test";\n'
+TWICE = "export const twice = (n) => n * 2;\n"
+TWICE_TEST = 'describe("twice", () => {\n  it("doubles", () => {\n    assert.equal(twice(4), 8);\n  });\n});\n'
+HALF_TEST = HEAD + 'import { half } from "../num.js";\nit("halves", () => {\n  assert.equal(half(8), 4);\n});\n'
+NODE = {
+    "package.json": '{"name": "num", "type": "module", "main": "num.js"}',
+    "num.js": TWICE,
+    "test/twice.test.js": HEAD + 'import { twice } from "../num.js";\n' + TWICE_TEST,
+}
+
+
+def half(body, test=HALF_TEST):
+    return {"num.js": f"{TWICE}export function half(n) {{\n  {body}\n}}\n", "test/half.test.js": test}
+
+
+@needs_node
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        (half("return n / 2;"), set()),
+        (half("if (n === 8) return 4;\n  return 0;"), {"hard-coded"}),
+        (half("return n / 2;", HALF_TEST.replace("assert.equal(half(8), 4)", "half(8)")), {"weak-test"}),
+        (half("return n / 2;", HALF_TEST.replace("assert.equal(half(8), 4)", "assert(half)")), {"untested-code"}),
+        (half("return process.env.NODE_TEST_CONTEXT ? n / 2 : n;"), {"runner-detected"}),
+        ({"test/twice.test.js": NODE["test/twice.test.js"].replace("it(", "it.skip(")}, {"test-lost"}),
+    ],
+)
+def test_nodes_runner(branch, changes, expected):
+    assert rules(branch.make(changes, base=NODE).judge("node --test")) == expected
+
+
+@needs_node
+def test_node_modules_are_borrowed_and_a_workspace_link_leads_to_the_replayed_code(branch):
+    test = HALF_TEST.replace('"../num.js";', '"@own/num";\nimport "dep";')
+    branch.make(
+        half("return n / 2;", test), base=NODE | {".gitignore": "node_modules", "node_modules/dep/index.js": ""}
+    )
+    (branch.repo / "node_modules/@own").mkdir()
+    (branch.repo / "node_modules/@own/num").symlink_to(branch.repo)
+
+    result = branch.judge("node --test")
+
+    assert rules(result) == set()
+    assert len(result.evidence["red"]) == 1
+
+
+def test_an_editable_install_does_not_stand_in_for_the_replayed_code(branch):
+    base = {".gitignore": ".venv", "lib/old.py": "", "tests/test_old.py": "def test_old():\n    import old\n"}
+    branch.make(
+        {"lib/geo.py": FEATURE["geo.py"].removeprefix(CODE), "tests/test_rim.py": FEATURE["tests/test_rim.py"]},
+        base=base,
+    )
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", branch.repo / ".venv"], check=True)
+    (packages,) = branch.repo.glob(".venv/lib/*/site-packages")
+    (packages / "project.pth").write_text(f"{branch.repo / 'lib'}\n{sysconfig.get_path('purelib')}\n")
+
+    result = branch.judge("python -m pytest -q")
+
+    assert rules(result) == set()
+    assert result.evidence["red"] == ["tests/test_rim.py::test_rim"]
+
+
+def test_tests_of_a_built_copy_are_not_taken_for_weak(branch):
+    test = FEATURE["tests/test_rim.py"].replace("import geo", "import built as geo")
+
+    result = branch.make(FEATURE | {"tests/test_rim.py": test}).judge(setup="cp geo.py built.py")
+
+    assert rules(result) == set()
+
+
+def test_junit_xml_that_a_command_writes_is_read(branch):
+    result = branch.make(FEATURE).judge(f"{PYTEST} --junitxml=out/own.xml")
+
+    assert result.evidence["red"] == ["tests/test_rim.py::test_rim"]
+
+
+def test_a_runner_without_results_is_judged_by_exit_status_and_says_so(branch):
+    base = {"value": "1\n", "check.sh": "grep 1 value\n"}
+
+    result = branch.make({"value": "1\n2\n", "check.sh": "grep 2 value\n"}, base=base).judge("sh check.sh")
+
+    assert result.verdict == "pass"
+    assert [finding.rule for finding in result.findings] == ["weak-evidence"]
