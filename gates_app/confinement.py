@@ -1,5 +1,6 @@
 """Keeps agents and a branch's code away from Throughline's records, its secrets and the user's own files."""
 
+import contextlib
 import functools
 import os
 import shutil
@@ -8,6 +9,8 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+
+from platformdirs import user_cache_path
 
 from gates_app.verdicts import Confine, unconfined
 from throughline_site.core import config
@@ -20,7 +23,15 @@ _ISOLATION = (
     # Root needs this one to start Codex's own sandbox inside ours.
     *(("--cap-add", "CAP_SETFCAP") if hasattr(os, "geteuid") and os.geteuid() == 0 else ()),
 )
-_CACHES = (".cache", ".npm", ".yarn", ".bun/install", ".local/share/pnpm", ".cargo/registry", ".cargo/git", "go/pkg")
+_CACHES = {
+    ".npm": "npm",
+    ".yarn": "yarn",
+    ".bun/install": "bun",
+    ".local/share/pnpm/store": "pnpm",
+    ".cargo/registry": "cargo",
+    ".cargo/git": "cargo",
+    "go/pkg": "go",
+}
 _PUBLIC = ("THROUGHLINE_HOST", "THROUGHLINE_PORT")
 # Ours would mislead a project that uses the same frameworks, or point its git at another repository.
 _OURS = ("DJANGO_SETTINGS_MODULE", "CELERY_BROKER_URL", "CELERY_RESULT_BACKEND", "GIT_DIR", "GIT_INDEX_FILE")
@@ -71,7 +82,11 @@ def confiner(user_tree: Path) -> Confine:
 
 
 def _shared() -> list[Path]:
-    return [Path("/tmp"), Path(tempfile.gettempdir()), *(Path.home() / cache for cache in _CACHES)]
+    caches = [user_cache_path(), *(Path.home() / cache for cache, tool in _CACHES.items() if shutil.which(tool))]
+    for cache in caches:  # under a read-only home, a tool could not make its own
+        with contextlib.suppress(OSError):
+            cache.mkdir(parents=True, exist_ok=True)
+    return [Path("/tmp"), Path(tempfile.gettempdir()), *caches]
 
 
 def _protected(user_tree: Path, writable: Sequence[Path]) -> list[Path]:
@@ -79,7 +94,8 @@ def _protected(user_tree: Path, writable: Sequence[Path]) -> list[Path]:
     of_git = [repository.common_dir, repository.main_worktree] if repository else []
     # Pointed at another repository, a worktree would have the runner's git obey that one's settings.
     pointers = [folder / ".git" for folder in writable if (folder / ".git").is_file()]
-    installation = [Path(sys.prefix), Path(__file__).parents[1], Path.home() / ".cache/throughline"]
+    # Our cache holds the worktrees of other builds.
+    installation = [Path(sys.prefix), Path(__file__).parents[1], user_cache_path("throughline", appauthor=False)]
     return [user_tree, *of_git, *pointers, *installation, *client_instructions()]
 
 

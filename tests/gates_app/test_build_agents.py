@@ -99,6 +99,15 @@ def test_confined_code_writes_to_its_worktree_and_nowhere_that_counts(site):
     assert ended.output.endswith("Change\n")
 
 
+def test_caches_are_writable_but_not_the_worktrees_of_other_builds(site):
+    os.environ["XDG_CACHE_HOME"] = str(cache := site.box.root / "cache")
+    (cache / "throughline/other").mkdir(parents=True)
+
+    site.shell(f"touch {cache}/made {cache}/throughline/other/made")
+
+    assert list(cache.rglob("made")) == [cache / "made"]
+
+
 def test_a_database_outside_the_home_is_hidden_too(site):
     (database := site.box.root / "elsewhere.sqlite3").write_text(SECRET)
     os.environ["THROUGHLINE_DB_PATH"] = str(database)
