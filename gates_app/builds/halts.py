@@ -6,25 +6,25 @@ from enum import StrEnum
 class Cause(StrEnum):
     PAUSED = "paused"
     USAGE_LIMIT = "usage-limit"
+    RATE_LIMIT = "ratelimit"
     TRANSIENT = "transient"
     CANCELLED = "cancelled"
     OVER_BUDGET = "over-budget"
-    CLIENT = "client-unavailable"
+    CLIENT = "external-blocker"
     NOT_APPROVED = "not-approved"
     SETUP = "setup-failed"
     NO_CHANGE = "no-change"
-    AGENT = "agent-failed"
-    TIMED_OUT = "timed-out"
-    GATE_FAILED = "gate-failed"
-    GATE_BLOCKED = "gate-blocked"
-    REWORK_EXHAUSTED = "rework-exhausted"
+    AGENT = "gate-unobservable"
+    GATE_FAILED = "gate-fail"
+    GATE_BLOCKED = "verify-unobservable"
+    REWORK_EXHAUSTED = "rework-budget-exhausted"
     STRUCTURAL = "structural-finding"
-    DESIGN = "design-blocker"
+    DESIGN = "design-escalation"
     PACKAGE_CHANGED = "package-changed"
-    DIVERGED = "branch-divergence"
+    DIVERGED = "resume-blocked-branch-divergence"
     GIT = "git-failed"
     PUBLISH = "publish-failed"
-    RUNNER = "runner-fault"
+    RUNNER = "unclean-exit"
 
 
 _RECOVER = "then run `throughline build --recover`."
@@ -33,15 +33,15 @@ _REDESIGN = "Revise the design (/tdd-author) or the package, then run `throughli
 NEXT_ACTIONS = {
     Cause.PAUSED: "Run `throughline build` to go on.",
     Cause.USAGE_LIMIT: "Nothing: it goes on by itself when the plan's limit resets.",
+    Cause.RATE_LIMIT: "Nothing: it tries again by itself.",
     Cause.TRANSIENT: "Nothing: it tries again by itself.",
     Cause.CANCELLED: "Run `throughline build` to start afresh. What was committed is still on its branch.",
     Cause.OVER_BUDGET: "Run `throughline build --recover` with a higher --max-tokens or --max-minutes.",
-    Cause.CLIENT: f"Install the client or sign in to it, {_RECOVER}",
+    Cause.CLIENT: f"Check that the client is installed, signed in and reaches its model, {_RECOVER}",
     Cause.NOT_APPROVED: "Run `throughline build --recover --yes` if the commands may run as they now would.",
     Cause.SETUP: f"Read the log and mend what the setup command needs, {_RECOVER}",
     Cause.NO_CHANGE: f"Read the log to see why the author changed nothing, {_RECOVER}",
-    Cause.AGENT: f"Read the log and check the agent's model and settings, {_RECOVER}",
-    Cause.TIMED_OUT: f"Read the log, raise THROUGHLINE_BUILD_TIMEOUT or THROUGHLINE_GATE_TIMEOUT, {_RECOVER}",
+    Cause.AGENT: f"Read the log to see why the agent gave no answer in its time, {_RECOVER}",
     Cause.GATE_FAILED: "Mend the findings, commit, and submit the branch again.",
     Cause.GATE_BLOCKED: f"Supply what the gate could not reach, {_RECOVER}",
     Cause.REWORK_EXHAUSTED: f"Commit a fix on the branch, or leave it for more rework, {_RECOVER}",

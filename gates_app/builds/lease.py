@@ -6,14 +6,17 @@ import sys
 import threading
 from datetime import timedelta
 
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 from filelock import FileLock, Timeout
 
+from gates_app.builds import states
+from gates_app.builds.halts import Cause, Halt
+from gates_app.builds.ledger import caller_of
 from gates_app.models import ACTIVE, Run, RunState
 from throughline_site.core import config, jobs
 
-START_SECONDS = 5
+START_SECONDS, MOST_LAUNCHES = 5, 5
 
 
 def lease_of(run: Run) -> FileLock:
@@ -37,7 +40,10 @@ def launch_runner(run_id: int) -> None:
     run = Run.objects.get(pk=run_id)
     if run.state not in ACTIVE:
         return
-    Run.objects.filter(pk=run_id).update(heartbeat_at=timezone.now())
+    if run.launches >= MOST_LAUNCHES and not is_alive(run):
+        states.halt(caller_of(run), run, Halt(Cause.RUNNER, f"Its runner died {run.launches} times without progress."))
+        return
+    Run.objects.filter(pk=run_id).update(heartbeat_at=timezone.now(), launches=F("launches") + 1)
     config.private_folder(*run.log_path.parent.relative_to(config.home()).parts)
     with run.log_path.open("ab") as log:
         process = subprocess.Popen(

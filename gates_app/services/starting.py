@@ -18,7 +18,7 @@ from throughline_site.core.operations import operation
 from throughline_site.core.refusals import Conflict, Invalid, WrongState
 
 
-@operation(by=Role.HUMAN, reads=True, route="POST runs/plan")
+@operation(by=Role.HUMAN, reads=True, route="POST build-plan")
 def plan_build(
     caller: Caller, ids: Names | None = None, combined: bool = False, parallel: bool = False, rebuild: bool = False
 ) -> Plan:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from django.utils import timezone
 
-from packages_app import graph
+from packages_app import graph, policy
 from packages_app.models import CLOSED, OPEN, Package, PackageView, Status
 from throughline_site.core.arguments import Name, Number, Prose, Text
 from throughline_site.core.callers import Caller, Role
@@ -68,6 +68,12 @@ def set_package_status(caller: Caller, id: Name, new_status: Status) -> PackageV
             "a human commits or redrafts a package, and release_package gives up a claim."
         )
     package.refuse_if_mirrored()
+    if package.status == Status.IN_PROGRESS and package.is_held_by_a_build:
+        raise WrongState(f"The {package} is held by {package.holder}; it becomes done when its branch is merged.")
+    if new_status == Status.DONE and policy.requires_gates(caller.project_id):
+        raise WrongState(
+            f"This project requires the gates; pass the branch of {package} to submit_branch, then merge it."
+        )
     if new_status == Status.DONE and package.status == Status.IN_PROGRESS and package.waiting:
         children = graph.name_awaited(graph.unmet_waits(package).filter(for_child=True))
         if children:

@@ -1,9 +1,11 @@
 """Running git, and finding the integration branch with the settings that it holds."""
 
 import os
+import re
 import subprocess
 import tomllib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +26,8 @@ class Settings(msgspec.Struct):
     integration_branch: str = ""
     checks: dict[str, str] = {}
     agents: dict[str, str] = {}
+    require_gates: bool = False
+    norms: list[str] = []
 
 
 class Integration(NamedTuple):
@@ -36,17 +40,25 @@ class GitFailed(Invalid):
     pass
 
 
-def git_bytes(folder: Path, *arguments: str, sent: bytes = b"", seconds: float | None = None) -> bytes:
+def git_bytes(
+    folder: Path,
+    *arguments: str,
+    sent: bytes = b"",
+    seconds: float | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> bytes:
     env = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK} | {"GIT_TERMINAL_PROMPT": "0"}
+    env |= variables or {}
     command = ["git", "--literal-pathspecs", *arguments]
+    name = next(word for word in arguments if re.fullmatch(r"[a-z][a-z-]*", word))
     try:
         done = subprocess.run(command, cwd=folder, env=env, input=sent, capture_output=True, timeout=seconds)
     except subprocess.TimeoutExpired:
-        raise GitFailed(f"git {arguments[0]} did not finish in {seconds} seconds.") from None
+        raise GitFailed(f"git {name} did not finish in {seconds} seconds.") from None
     if done.returncode:
         lines = done.stderr.decode(errors="replace").strip().split("\n")
         said = next((line.strip() for line in lines if line.startswith(("fatal:", "error:", " !"))), lines[0])
-        raise GitFailed(f"git {arguments[0]} failed in {folder}: {said or f'exit status {done.returncode}'}")
+        raise GitFailed(f"git {name} failed in {folder}: {said or f'exit status {done.returncode}'}")
     return done.stdout
 
 
@@ -89,6 +101,18 @@ def tips(folder: Path) -> dict[str, str]:
     """The commit of each local and fetched branch. origin's HEAD gives the name of its default branch instead."""
     listed = git(folder, "for-each-ref", "--format=%(refname) %(objectname) %(symref)", _LOCAL, _REMOTE)
     return {ref: target or commit for ref, commit, target in (line.split(" ") for line in listed.split("\n") if line)}
+
+
+def refs_stamp(folder: Path, branch: str) -> list[int]:
+    """Changes whenever a branch moves, and costs no git call: git renames a lock file into these places."""
+    if (repository := find_repository(folder)) is None:
+        return []
+    folders = (f"refs/{side}/{within}" for side in ("heads", "remotes/origin") for within in ("", Path(branch).parent))
+    stamp = []
+    for name in ("packed-refs", "reftable", *folders):
+        with suppress(OSError):
+            stamp.append((repository.common_dir / name).stat().st_mtime_ns)
+    return stamp
 
 
 def default_branch(known: Mapping[str, str]) -> str:

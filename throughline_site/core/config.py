@@ -25,6 +25,10 @@ DEFAULTS = {
     "THROUGHLINE_INTEGRATION_BRANCH": "",
     "THROUGHLINE_REVIEW_MODEL": "",
     "THROUGHLINE_GATE_TIMEOUT": "3600",
+    "THROUGHLINE_BUILD_TIMEOUT": "7200",
+    "THROUGHLINE_REWORK_MAX": "3",
+    "THROUGHLINE_GATE_RETRIES": "3",
+    "THROUGHLINE_GATE_BACKOFF_BASE": "30",
     "THROUGHLINE_LINT_DEBOUNCE": "30",
     "THROUGHLINE_TDD_MAX_LINES": "500",
     "THROUGHLINE_TDD_MAX_TOUCHED": "8",
@@ -119,6 +123,22 @@ def gate_seconds() -> int:
     return _number("THROUGHLINE_GATE_TIMEOUT", 1, 86_400)
 
 
+def build_seconds() -> int:
+    return _number("THROUGHLINE_BUILD_TIMEOUT", 1, 86_400)
+
+
+def most_reworks() -> int:
+    return _number("THROUGHLINE_REWORK_MAX", 0, 100)
+
+
+def gate_retries() -> int:
+    return _number("THROUGHLINE_GATE_RETRIES", 0, 8)
+
+
+def backoff_seconds() -> int:
+    return _number("THROUGHLINE_GATE_BACKOFF_BASE", 1, 3600)
+
+
 def lint_debounce_seconds() -> int:
     return _number("THROUGHLINE_LINT_DEBOUNCE", 0, 86_400)
 
@@ -163,6 +183,8 @@ def allowed_hosts() -> list[str]:
 def check() -> None:
     """Refuse a bad setting before any work starts."""
     for read in (port, docs_dir, debounce_seconds, log_level, asks_claude_for_usage):
+        read()
+    for read in (gate_seconds, build_seconds, most_reworks, gate_retries, backoff_seconds):
         read()
     for name in ("THROUGHLINE_DATABASE_URL", "THROUGHLINE_REDIS_URL"):
         if os.environ.get(name):

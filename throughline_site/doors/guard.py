@@ -46,6 +46,10 @@ def is_tls_from_proxy(scope: Mapping[str, Any], headers: Mapping[str, str]) -> b
     return headers.get("x-forwarded-proto") == "https" and _from_loopback(scope)
 
 
+def is_exposed(scope: Mapping[str, Any], headers: Mapping[str, str]) -> bool:
+    return not (is_local(scope, headers) or is_tls_from_proxy(scope, headers))
+
+
 def _from_loopback(scope: Mapping[str, Any]) -> bool:
     return bool(scope.get("client")) and ip_address(scope["client"][0]).is_loopback
 

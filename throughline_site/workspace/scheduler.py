@@ -9,10 +9,11 @@ from django.db import DatabaseError
 from django.db.models import QuerySet
 
 from decisions_app.models import Mirror
-from throughline_site.core import config, jobs, journal
+from gates_app.builds.lease import revive_runners
+from throughline_site.core import branches, config, jobs, journal
 from throughline_site.core.models import Checkout
 from throughline_site.workspace import notices
-from throughline_site.workspace.design.sync import refs_stamp, sync_project
+from throughline_site.workspace.design.sync import sync_project
 from throughline_site.workspace.render import is_missing_files, render_checkout
 
 logger = logging.getLogger(__name__)
@@ -82,16 +83,17 @@ class Scheduler(threading.Thread):
             self._sweep()
 
     def _sweep(self) -> None:
-        """Notices moved branches, heals deleted files, and retries jobs that failed or whose message was lost."""
+        """Notices moved branches, heals deleted files, revives runners, and retries failed or forgotten jobs."""
         mirrored = dict(Mirror.objects.values_list("project", "branch"))
         for checkout in Checkout.in_use():
-            stamp = refs_stamp(checkout, mirrored.get(checkout.project_id, ""))
+            stamp = branches.refs_stamp(checkout.root, mirrored.get(checkout.project_id, ""))
             if stamp and stamp != self._refs.get(checkout.pk):
                 jobs.request(sync_project, checkout.project_id)
                 self._refs[checkout.pk] = stamp
             if is_missing_files(checkout) and not jobs.jobs_of(render_checkout, checkout.pk).exists():
                 jobs.request(render_checkout, checkout.pk)
         notices.request_if_needed()
+        revive_runners()
         for job_id in jobs.due():
             self._wake(job_id)
 

@@ -32,7 +32,7 @@ class TextCommand(click.Command):
         shielded = [_SHIELD + word if re.match(r"-[^=]*\s", word) else word for word in args]
         rest = super().parse_args(ctx, shielded)
         for name, value in ctx.params.items():
-            if isinstance(value, str | tuple):
+            if isinstance(value, str) or (isinstance(value, tuple) and all(isinstance(one, str) for one in value)):
                 unshielded = [word.removeprefix(_SHIELD) for word in ([value] if isinstance(value, str) else value)]
                 ctx.params[name] = unshielded[0] if isinstance(value, str) else tuple(unshielded)
         return rest
@@ -107,6 +107,8 @@ def _option(name: str, field: dict[str, Any]) -> click.Option:
     if field["type"] == "boolean":
         return click.Option([flag], is_flag=True, default=None, help=hint)
     if field["type"] == "array":
+        if field["items"].get("type") == "integer":
+            return click.Option([flag], multiple=True, type=int, help="Repeat it for several.")
         return click.Option([flag], multiple=True, help='Repeat it for several; "" for none.')
     return click.Option([flag], help=hint, **_kind(field))
 
@@ -117,7 +119,7 @@ def _kind(field: dict[str, Any]) -> dict[str, Any]:
 
 def _value(name: str, typed: Any, field: dict[str, Any]) -> Any:
     if field["type"] == "array":
-        return [item for item in typed if item] if isinstance(typed, tuple) else _listed_in(typed, name)
+        return [item for item in typed if item != ""] if isinstance(typed, tuple) else _listed_in(typed, name)
     if isinstance(typed, tuple):
         return " ".join(typed)
     if typed == "-" and field.get("maxLength", 0) > _LONG_TEXT:

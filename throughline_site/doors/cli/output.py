@@ -42,6 +42,18 @@ def _as_text(result: dict[str, Any], in_full: bool) -> str:
     match result:
         case {"markdown": text} | {"token": text}:
             return str(text)
+        case {"halt_cause": _}:
+            from throughline_site.doors.cli.build_output import run_text
+
+            return run_text(result)
+        case {"results": [{"halt_cause": _}, *_] as runs}:
+            from throughline_site.doors.cli.build_output import runs_text
+
+            return runs_text(runs) + (f"\nMore with: --cursor {result['next']}" if result.get("next") else "")
+        case {"learnings": _}:
+            from throughline_site.doors.cli.build_output import learnings_text
+
+            return learnings_text(result)
         case {"sessions": _} | {"agents": _} | {"usage": _} | {"limits": _}:
             from throughline_site.doors.cli.session_output import as_text
 

@@ -17,7 +17,7 @@ SECTIONS = {
     "Use it from a phone": ("pair", "devices", "notices"),
     "Plan and work": ("add", "plan", "commit", "ready", "claim", "package", "log", "decision", "discovery", "section"),
     "Design": ("lint", "sync", "design", "adr", "draft", "critique", "propose"),
-    "Build": ("gate",),
+    "Build": ("build", "status", "run", "gate"),
     "Look things up": ("context", "state", "search", "history", "sessions"),
     "For clients to start": ("mcp", "hook"),
 }
@@ -30,6 +30,7 @@ GROUPS = {
     "design": "Start a TDD, and see requirements, coverage and the design brief.",
     "adr": "Write a decision record, and keep their index.",
     "draft": "Save and resume an interview for a PRD or a TDD.",
+    "run": "Pause, resume and cancel builds; approve their commands; read reports and learnings.",
     "sessions": "What Claude Code and Codex sessions did and are doing, in any folder.",
     "devices": "List and revoke the browsers and phones that can open the dashboard.",
     "tokens": "List and revoke tokens.",
@@ -51,6 +52,7 @@ def root() -> Root:
     django.setup()
     from throughline_site.core.operations import all_operations
     from throughline_site.doors.cli import authoring, bootstrap, demo, lint, notices, phases, serving, sessions, setup
+    from throughline_site.doors.cli.builds import approve, build, resume, status
     from throughline_site.doors.cli.gate import gate
     from throughline_site.doors.cli.operations import command_of
 
@@ -61,6 +63,8 @@ def root() -> Root:
             *serving.COMMANDS,
             bootstrap.bootstrap,
             lint.lint,
+            build,
+            status,
             gate,
             phases.critique,
             phases.propose,
@@ -72,11 +76,11 @@ def root() -> Root:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     click.version_option(config.VERSION, message="throughline %(version)s")(top)
-    for name, commands in {"sessions": (sessions.index,), **authoring.COMMANDS}.items():
+    for name, commands in {"sessions": (sessions.index,), "run": (approve, resume), **authoring.COMMANDS}.items():
         for command in commands:
             top.commands[name].add_command(command)  # type: ignore[attr-defined]
     for operation in all_operations().values():
-        if operation.command:
+        if operation.command and operation.command not in top.commands:  # `status` has its own, which can follow
             group = top.commands.get(operation.command.rpartition(" ")[0], top)
             assert isinstance(group, click.Group)
             group.add_command(command_of(operation))

@@ -38,7 +38,8 @@ class McpEndpoint:
 
 def _admit_and_answer(scope: Scope, headers: dict[str, str], body: bytes) -> tuple[calls.Client, dict[str, Any] | None]:
     keyless = settings.KEYLESS_PROJECT_ID if settings.KEYLESS_PROJECT_ID and guard.is_local(scope, headers) else None
-    client = calls.Client(*guard.authenticate(headers, "mcp", keyless))
+    caller, is_keyed = guard.authenticate(headers, "mcp", keyless)
+    client = calls.Client(caller._replace(exposed=guard.is_exposed(scope, headers)), is_keyed)
     return client, _answer_plain_request(client, body) if scope["method"] == "POST" and _is_plain(headers) else None
 
 

@@ -22,7 +22,8 @@ class TokenAuthentication(BaseAuthentication):
         if "authorization" not in request.headers:
             return None
         caller, _ = guard.authenticate(request.headers, "rest")
-        return TokenHolder(), caller
+        exposed = guard.is_exposed({"client": (request.META["REMOTE_ADDR"], 0)}, request.headers)
+        return TokenHolder(), caller._replace(exposed=exposed)
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"

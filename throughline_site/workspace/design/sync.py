@@ -14,12 +14,12 @@ from decisions_app.documents import layout
 from decisions_app.documents.findings import Finding
 from decisions_app.documents.outline import Unreadable, decode
 from decisions_app.models import Document, Mirror
+from gates_app.builds.merges import settle_merged
 from packages_app.designs.lint import lint
 from packages_app.designs.reading import Reading
 from throughline_site.core import branches, config, journal
 from throughline_site.core.arguments import MAX_TITLE
 from throughline_site.core.callers import Caller, Role
-from throughline_site.core.git import find_repository
 from throughline_site.core.models import Checkout
 from throughline_site.core.refusals import Invalid
 from throughline_site.workspace.design import mirroring
@@ -53,6 +53,7 @@ def sync(caller: Caller, root: Path) -> tuple[Mirror, int]:
             mirror.branch, mirror.commit, mirror.synced_at = target.branch, target.commit, timezone.now()
             mirror.tips, mirror.reader = _tips(known, target.branch), reader()
             _save(caller, mirror, findings)
+        settle_merged(caller, root, target.commit)
         return mirror, changed
 
 
@@ -66,18 +67,6 @@ def sync_project(project_id: int) -> None:
             mirror = Mirror.objects.get_or_create(project_id=project_id)[0]
             mirror.tips = []
             _save(caller, mirror, [Finding(".", 1, "sync", "Nothing was mirrored.", str(refusal))])
-
-
-def refs_stamp(checkout: Checkout, branch: str) -> list[int]:
-    """Changes whenever a branch moves, and costs no git call: git renames a lock file into these places."""
-    if (repository := find_repository(checkout.root)) is None:
-        return []
-    folders = (f"refs/{side}/{within}" for side in ("heads", "remotes/origin") for within in ("", Path(branch).parent))
-    stamp = []
-    for name in ("packed-refs", "reftable", *folders):
-        with suppress(OSError):
-            stamp.append((repository.common_dir / name).stat().st_mtime_ns)
-    return stamp
 
 
 def _tips(known: dict[str, str], branch: str) -> list[str]:

@@ -1,0 +1,86 @@
+"""The runner's main thread: holds the lease, beats, and ends every process once the run stops."""
+
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from django.db import OperationalError, transaction
+from django.db.models import F
+from django.utils import timezone
+from filelock import Timeout
+
+from gates_app.builds import access, lease, processes, states, worktrees
+from gates_app.builds.halts import Cause, Halt, Stopped
+from gates_app.builds.ledger import Ledger, caller_of
+from gates_app.builds.runner import Runner
+from gates_app.models import NO_HALT, Run, RunState
+
+BEAT_SECONDS, HANDOVER_SECONDS, UNWIND_SECONDS = 0.5, 15, 3
+
+
+def supervise(run_id: int) -> None:
+    run = Run.objects.get(pk=run_id)
+    with suppress(Timeout), lease.lease_of(run).acquire(timeout=HANDOVER_SECONDS):
+        run.refresh_from_db()
+        processes.end(processes.recorded(run.processes))  # what a killed runner left behind
+        _clear_up(run)
+        if not _take(run):
+            return
+        worker = threading.Thread(target=Runner(Run.objects.get(pk=run_id)).work, daemon=True)
+        worker.start()
+        _watch(run, worker)
+        _stop(worker)
+        _clear_up(run)
+        run.refresh_from_db()
+        if run.state == RunState.QUEUED or (run.state == RunState.PAUSED and run.resume_at):
+            # A fresh process, since this one's threads were stopped in mid-stride. The lease closes with it.
+            os.execv(sys.executable, lease.runner_command(run_id))
+
+
+def _clear_up(run: Run) -> None:
+    access.revoke_tokens(run)
+    worktrees.remove_all(run)
+
+
+def _take(run: Run) -> bool:
+    """Sleeps through a pause that ends by itself, so that no server is needed to resume it."""
+    while run.state == RunState.PAUSED and run.resume_at and run.resume_at > timezone.now():
+        time.sleep(1)
+        run.refresh_from_db()
+    with transaction.atomic():
+        run.refresh_from_db()
+        is_due = run.state == RunState.PAUSED and run.resume_at is not None
+        if not (is_due or run.state in (RunState.QUEUED, RunState.RUNNING)):
+            return False
+        run.change(caller_of(run), state=RunState.RUNNING, pid=os.getpid(), resume_at=None, halt_package="", **NO_HALT)
+    return True
+
+
+def _watch(run: Run, worker: threading.Thread) -> None:
+    last = time.monotonic()
+    while worker.is_alive() and run.state == RunState.RUNNING:
+        worker.join(BEAT_SECONDS)
+        with suppress(OperationalError, Stopped):  # a busy database costs one beat
+            now = time.monotonic()
+            started = processes.as_record(processes.descendants())
+            beat = {"heartbeat_at": timezone.now(), "seconds": F("seconds") + now - last, "processes": started}
+            Run.objects.filter(pk=run.pk).update(**beat)
+            last = now
+            run.refresh_from_db()
+            if run.max_minutes and run.seconds > run.max_minutes * 60:
+                with Ledger(run).writing() as caller:
+                    states.halt(caller, run, Halt(Cause.OVER_BUDGET, f"It reached its cap of {run.max_minutes} min."))
+
+
+def _stop(worker: threading.Thread) -> None:
+    def refuse_new_processes(event: str, _: object) -> None:
+        if event == "subprocess.Popen" and threading.current_thread() is not threading.main_thread():
+            raise Stopped
+
+    # A gate whose command is ended would otherwise start its next one.
+    sys.addaudithook(refuse_new_processes)
+    processes.end(processes.descendants())
+    worker.join(UNWIND_SECONDS)
+    processes.end(processes.descendants(), grace=0)

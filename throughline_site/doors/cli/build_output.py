@@ -1,0 +1,76 @@
+"""A run, a plan and learnings as text for a terminal."""
+
+import textwrap
+from datetime import datetime
+from typing import Any
+
+from gates_app.verdicts import GATES
+from throughline_site.core.markdown import clip
+from throughline_site.doors.cli.output import columns
+
+Json = dict[str, Any]
+DETAIL_LINES = 8
+
+
+def run_text(run: Json | None) -> str:
+    if run is None:
+        return "Nothing has been built yet; `throughline build` starts a run."
+    spent = f"{run['seconds'] // 60} min {run['seconds'] % 60} s, {run['tokens']:,} tokens"
+    rows = [
+        [
+            one["id"],
+            one["stage"] if one["status"] == "building" and one["stage"] else one["status"],
+            *("-" if gate["verdict"] == "pending" else gate["verdict"] for gate in one["gates"]),
+            one["pull_request"] or one["branch"],
+        ]
+        for one in run["packages"]
+    ]
+    parts = [
+        f"Run {run['id']} is {run['state']} ({run['mode']}; about {run['percent']}%; {spent}).",
+        columns(["PACKAGE", "STATUS", *map(str.upper, GATES), "WHERE"], rows),
+    ]
+    if halt := run["halt"]:
+        until = run["resume_at"] and f"{datetime.fromisoformat(run['resume_at']).astimezone():%a %H:%M:%S}"
+        said = {"Cause": halt["cause"], "Package": halt["package"], "Gate": halt["gate"], "Until": until}
+        said |= {"Log": halt["artifact"], "Next": halt["next_action"]}
+        parts.append("\n".join(f"{name + ':':9}{text}" for name, text in said.items() if text))
+        parts.append(
+            textwrap.indent("\n".join(clip(line, 300) for line in halt["detail"].split("\n")[:DETAIL_LINES]), "  ")
+        )
+    elif run["state"] == "done":
+        parts.append("Nothing was merged. `throughline run report` has the evidence and the merge plan.")
+    if run["learnings"]:
+        parts.append(f"{len(run['learnings'])} learning(s) wait for review: `throughline run learnings`.")
+    return "\n\n".join(parts)
+
+
+def runs_text(runs: list[Json]) -> str:
+    rows = [
+        [one["id"], one["state"], one["halt_cause"] or "", ", ".join(b["id"] for b in one["packages"])] for one in runs
+    ]
+    return columns(["ID", "STATE", "CAUSE", "PACKAGES"], rows)
+
+
+def commands_text(commands: Json) -> str:
+    sandbox = commands["sandbox"] or "none works here, so agents and the branch's code run with all your access"
+    named = {**commands["checks"], **commands["agents"], "sandbox": sandbox}
+    return "\n".join(f"  {name:10}{text or '(off)'}" for name, text in named.items())
+
+
+def plan_text(plan: Json) -> str:
+    lines = [f"Would build, {plan['mode']}, from {plan['base_branch']}:"]
+    lines += [f"  {one['id']}  {one['title']}" for one in plan["packages"]] or ["  nothing"]
+    lines += [f"Skips {id}, which {why}." for id, why in plan["skipped"].items()]
+    lines += [f"Would run ({'approved' if plan['approved'] else 'not approved yet'}):", commands_text(plan["commands"])]
+    return "\n".join([*lines, *plan["problems"]])
+
+
+def learnings_text(result: Json) -> str:
+    rows = [
+        [one["id"], one["status"], one["tag"], ", ".join(one["packages"]), one["summary"]]
+        for one in result["learnings"]
+    ]
+    if not rows:
+        return "No learning is pending."
+    where = [f"Committed on {result['branch']}.", result["pull_request"], result["problem"]] if result["branch"] else []
+    return "\n".join([columns(["ID", "STATUS", "KIND", "PACKAGES", "SUMMARY"], rows), *filter(None, where)])
