@@ -60,9 +60,9 @@ class Mutation:
         tests = (self.change.test("head", family) for family in set(map(family_of, self.red)))
         named = words_in("\n".join(line for test in tests if test for line in test.body))
         added = {
-            path: chosen
+            path: called
             for path, functions in self.change.added_functions.items()
-            if (chosen := [one for one in functions if one.is_public and one.short_name in named])
+            if (called := [one for one in functions if one.is_public and one.short_name in named])
         }
         # Old tests notice a stub in an old function, which would hide that the new ones prove nothing.
         for chosen in (touched, added) if added != touched else (touched,):

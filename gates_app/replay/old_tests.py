@@ -1,14 +1,18 @@
 """Nothing that passed before broke or vanished, unless a true declaration says so."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from functools import cached_property
 
 from gates_app.replay.declarations import CHANGE, FIRST, REMOVED, Declaration
 from gates_app.replay.reports import Results, family_of, path_of
 from gates_app.replay.runs import Runs
-from gates_app.replay.sources import is_subsequence, words_in
+from gates_app.replay.sources import Test, is_subsequence, words_in
 from gates_app.verdicts import GateFinding
+
+_LITERAL = re.compile(r"""'[^'\n]*'|"[^"\n]*"|\b\d[\d.]*""")
 
 
 class OldTests:
@@ -29,14 +33,14 @@ class OldTests:
             said = (case.message if case else self.guard.load_error(test) or "").strip().split("\n")[0][:200]
             kind = REMOVED if self._is_gone(family) and self._used_something_removed(test) else CHANGE
             message = f"{test} passed on the base, and does not on this code{f' ({said})' if said else ''}."
-            mend = f"Mend the code; or, if that is meant, update the test and add `{kind}: {family} -- REASON`."
+            step = "keep the test, make it pin the new behaviour and " * (kind == CHANGE)
+            mend = f"Mend the code; or, if that is meant, {step}add `{kind}: {family} -- REASON`."
             yield GateFinding("regression", path_of(test), f"{message} {mend}")
         lost = {family_of(test): test for test in sorted(self._not_passed(self.head) - self.head.having("failed"))}
         for family, test in lost.items():
             if family not in broken and not self._is_declared(test) and not self._has_moved(test):
-                message = f"{test} passed on the base, and is now absent or skipped. Restore it"
-                mend = f"or, if what it tested is gone, add `{REMOVED}: {family} -- REASON`."
-                yield GateFinding("test-lost", path_of(test), f"{message}; {mend}")
+                message = f"{test} passed on the base and still would, but is now absent or skipped. Restore it."
+                yield GateFinding("test-lost", path_of(test), message)
         yield from self._thinned()
 
     def _not_passed(self, results: Results) -> set[str]:
@@ -75,18 +79,23 @@ class OldTests:
         }
         return Counter(family_of(test) for test in self.passing if path_of(test) in touched)
 
+    @cached_property
+    def _cases_before(self) -> Counter[str]:
+        return Counter(map(family_of, self.before))
+
     def _has_moved(self, test: str) -> bool:
         family, old = family_of(test), self.change.test("base", test)
-        cases = sum(family_of(one) == family for one in self.before)
         for other, count in self._newcomers.items():
-            if other == family or count < cases:
+            if other == family or count < self._cases_before[family]:
                 continue
             new = self.change.test("head", other)
             if old and new and is_subsequence(old.body, new.body):
                 return True
-            # A generated or inherited test has no body to compare.
+            if other in self._cases_before or other in self.guard.cases:
+                continue
             is_namesake = other.rpartition("::")[2] == family.rpartition("::")[2]
-            if not old and is_namesake and other not in set(map(family_of, self.before)):
+            # A generated or inherited test has no body to compare.
+            if _is_rewording(old, new, is_namesake) if old and new else is_namesake and not old:
                 return True
         return False
 
@@ -106,7 +115,7 @@ class OldTests:
             if any(map(declaration.covers, self.head.cases)):
                 return "the test is still there."
             if any(not (test in self.broken and self._used_something_removed(test)) for test in covered):
-                return "no function, class or module that the test used is gone. Restore the test."
+                return f"nothing that the test used is gone. Keep it, make it pin the new behaviour, and use {CHANGE}."
             return ""
         if not any(map(declaration.covers, self.head.cases)):
             # A later commit may have removed what an earlier one changed.
@@ -121,7 +130,24 @@ class OldTests:
         for family in sorted(self._newcomers):
             old, new = self.change.test("base", family), self.change.test("head", family)
             if old and new and not self._is_declared(family):
-                then, now = (sum("assert" in line or "expect" in line for line in one.body) for one in (old, new))
+                then, now = _assertions(old), _assertions(new)
                 if now < then:
+                    is_empty = not now and not re.search(r"\w\(", " ".join(new.body))
                     message = f"{family} had {then} assertions, and has {now}."
-                    yield GateFinding("test-thinned", path_of(family), message, "minor" if now else "major")
+                    yield GateFinding("test-thinned", path_of(family), message, "major" if is_empty else "minor")
+
+
+def _assertions(test: Test) -> int:
+    return sum(bool(re.search(r"(?i)assert|expect|raises|should|\bt\.|check|verify", line)) for line in test.body)
+
+
+def _is_rewording(old: Test, new: Test, is_namesake: bool) -> bool:
+    """Edited as it moved: it keeps every literal and as many assertions, and its name or most of a long body."""
+    # A string of several lines is indented anew when its test leaves a class.
+    then, now = (re.sub(" +", " ", "\n".join(test.body)) for test in (old, new))
+    kept = set(_LITERAL.findall(then)) <= set(_LITERAL.findall(now)) and _assertions(new) >= _assertions(old)
+    if not kept or is_namesake:
+        return kept
+    before, after = (re.findall(r"\w+", text) for text in (then, now))
+    shared = sum(block.size for block in SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks())
+    return len(old.body) >= 4 and shared >= 0.6 * len(before)

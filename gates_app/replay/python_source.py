@@ -36,7 +36,7 @@ class PythonSource(Source):
 
     def lines(self) -> list[str]:
         """An import gives a line for each name, so that dropping one is a deletion."""
-        lines = []
+        lines: list[str] = []
         for line in filter(None, ast.unparse(self.tree).split("\n")):
             listing = re.match(r"(\s*from \S+ import |__all__ = )(.*)", line)
             lines += [listing[1] + name for name in listing[2].strip("[]()").split(", ")] if listing else [line]
@@ -70,7 +70,10 @@ class PythonSource(Source):
 
     def tables(self) -> dict[str, set[Pair]]:
         units: list[tuple[str, ast.AST]] = list(self._defs)
-        scopes = [self.tree, *(node for node in self.tree.body if isinstance(node, ast.ClassDef))]
+        scopes: list[ast.Module | ast.ClassDef] = [
+            self.tree,
+            *(node for node in self.tree.body if isinstance(node, ast.ClassDef)),
+        ]
         assigned = (node for scope in scopes for node in scope.body if isinstance(node, ast.Assign | ast.AnnAssign))
         units += [(re.split(r"[ :]", ast.unparse(node))[0], node) for node in assigned]
         return {name: set(_pairs(node)) for name, node in units}

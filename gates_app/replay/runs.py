@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -36,7 +36,7 @@ class Runs:
         stack: ExitStack,
     ) -> None:
         self.change, self.declarations = change, declarations
-        self._open = lambda commit: stack.enter_context(Checkout(change.root, commit, setup, confine, env))
+        self._stack, self._checkout = stack, partial(Checkout, setup=setup, confine=confine, env=env)
         self.log: list[dict[str, Any]] = []
         self.flaky: set[str] = set()
         self.by_status = False
@@ -183,7 +183,7 @@ class Runs:
             run.results.cases = {WHOLE_SUITE: Case("failed" if run.ended.status else "passed", run.ended.tail)}
 
     def _suite(self, commit: str) -> Suite:
-        checkout = self._open(commit)
+        checkout = self._stack.enter_context(self._checkout(self.change.root, commit))
         checkout.install()
         return Suite(checkout, self.change.command)
 

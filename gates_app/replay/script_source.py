@@ -36,7 +36,7 @@ class ScriptSource(Source):
                 self._closing[opened.pop()] = bracket.start()
 
     def lines(self) -> list[str]:
-        lines = []
+        lines: list[str] = []
         for line in filter(None, map(str.strip, self.code.split("\n"))):
             is_listing = re.match(r"(import|export|module\.exports =) \{[\w\s,$]*\}", line)
             lines += re.findall(r"[^\s,]+", line) if is_listing else [line]

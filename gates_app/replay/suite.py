@@ -7,11 +7,13 @@ import shlex
 import shutil
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from gates_app.replay.checkout import UNEDITED, Checkout, Edits
 from gates_app.replay.reports import EVERYTHING, Reader, Results, path_of
 from gates_app.replay.shell import Ended
 from gates_app.replay.sources import is_script
+from throughline_site.core.refusals import Invalid
 
 RERUNS = 2
 _KNOWN = re.compile(r"\b(pytest|py\.test|jest|vitest|mocha|go test|cargo test)\b|\bnode\b[^&|;]* --test\b")
@@ -71,11 +73,12 @@ class Suite:
 
     def _once(self, others: set[str], seconds: float | None) -> Run:
         checkout, reports = self.checkout, self.checkout.tools / "reports"
+        _refuse_links(reports)
         shutil.rmtree(reports, ignore_errors=True)
-        if not checkout.tools.is_symlink():
-            reports.mkdir(exist_ok=True)
+        reports.mkdir(parents=True, exist_ok=True)
         files = checkout.files()
         ended = checkout.run(self.command, self._variables(others), seconds)
+        _refuse_links(reports)
         reader = Reader(str(checkout.folder), files, ended.output)
         written = sorted(reports.glob("*")) or [
             checkout.folder / path for path in sorted(checkout.files() - files) if path.endswith(".xml")
@@ -127,3 +130,9 @@ class Suite:
         named = ["Makefile" if word == "make" else word for word in text.split() if len(word) < 200]
         wrappers = (self.checkout.read(word) or b"" for word in named if not word.endswith(".json"))
         return "\n".join([text, *(content.decode(errors="replace") for content in wrappers)])
+
+
+def _refuse_links(folder: Path) -> None:
+    """We are not confined, and are about to read and delete there."""
+    if folder.resolve() != folder:
+        raise Invalid("A command replaced the gate's folder of reports with a link.")

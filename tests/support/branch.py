@@ -1,6 +1,5 @@
 """A small project with one branch, for the gates that need no model."""
 
-import os
 import shlex
 import sys
 
@@ -30,7 +29,7 @@ class Branch(Sandbox):
         return self
 
     def judge(self, test=PYTEST, setup="", **options):
-        options.setdefault("env", self.env | toolchain_homes())
+        options.setdefault("env", self.env)
         return judge_tests(self.repo, "main", "work", checks={"test": self._quick(test), "setup": setup}, **options)
 
     def check(self, test=PYTEST, **checks):
@@ -38,10 +37,6 @@ class Branch(Sandbox):
 
     def _quick(self, test):
         return f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {test}" if "pytest" in test else test
-
-
-def toolchain_homes():
-    return {"RUSTUP_HOME": os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))}  # noqa: PTH111
 
 
 def rules(result):

@@ -119,3 +119,12 @@ def test_a_surviving_operator_mutant_is_a_warning(branch):
     result = branch.make(rim_test("assert geo.rim(5, 0) == 10")).judge()
 
     assert [(one.rule, one.stops) for one in result.findings] == [("mutant-survived", False)]
+
+
+@pytest.mark.parametrize(("expected", "found"), [("== '4 m'", set()), ("!= ''", {"test-lost"})])
+def test_a_test_may_be_reworded_as_it_moves_but_not_weakened(branch, expected, found):
+    moved = f"import geo\n\ndef test_label():\n    assert geo.label(4) {expected}\n"
+
+    result = branch.make({"tests/test_geo.py": TESTS.replace(LABEL_TEST, ""), "tests/test_label.py": moved}).judge()
+
+    assert rules(result) == found
