@@ -17,7 +17,15 @@ def claim(caller: Caller, build: Build) -> None:
     if package.status == Status.READY or (package.status == Status.IN_PROGRESS and package.is_held_by_a_build):
         if package.holder != build.run.holder:
             held = {"holder": build.run.holder, "claimed_at": timezone.now()}
-            move(caller, package, Status.IN_PROGRESS, [package.status], f"Claimed by {build.run.holder}", "", **held)
+            move(
+                caller,
+                package,
+                Status.IN_PROGRESS,
+                [Status(package.status)],
+                f"Claimed by {build.run.holder}",
+                "",
+                **held,
+            )
     else:
         held_by = f", held by {package.holder}" if package.status == Status.IN_PROGRESS else ""
         raise Halt(Cause.PACKAGE_CHANGED, f"The {package} is now {package.status}{held_by}.")

@@ -34,9 +34,11 @@ def test_an_agents_tool_list_is_small_and_annotated(agent):
     listed = agent.rpc("tools/list")
 
     assert len(json.dumps(listed)) < 9000
-    for tool in listed["tools"]:
-        hints = tool["annotations"]
-        assert hints.get("readOnlyHint") or (hints["destructiveHint"], hints["openWorldHint"]) == (False, False)
+    hints = {tool["name"]: tool["annotations"] for tool in listed["tools"]}
+    assert [name for name, one in hints.items() if one.get("destructiveHint") or one.get("openWorldHint")] == [
+        "submit_branch"  # the only one that Codex asks about
+    ]
+    assert all(one.get("readOnlyHint") or {"destructiveHint", "openWorldHint"} <= {*one} for one in hints.values())
 
 
 @pytest.mark.parametrize(

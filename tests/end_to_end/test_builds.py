@@ -67,6 +67,7 @@ def test_a_stack_of_three_with_a_rework_is_verified_once_merged(open_shop, autho
     assert shop.git("rev-parse", c, cwd=shop.origin) == run["packages"][2]["commit"]
     assert (shop.git("status", "--short"), shop.git("branch", "--show-current")) == ("?? unsaved.txt", "main")
     assert re.search(r"b\.py: \+3 -0(?s:.*)1\. build/.*/a: https", shop.ok("run", "report"))
+    assert re.search(r"Run \S+ is done; .* review: 1", shop.ok("context"))
     assert "give --rebuild" in shop.run("build").stderr
 
     assert standing(shop, "a") == ("in-progress", False)
@@ -299,3 +300,30 @@ def test_what_cannot_be_built_is_refused_before_anything_runs(open_shop):
     )
     assert "has not approved" in shop.run("build").stderr
     assert shop.json("status") == {"run": None}
+
+
+def test_running_unconfined_needs_its_own_approval_and_is_recorded(open_shop):
+    bubblewrap()
+    shop = open_shop(reviewer="claude:sonnet")
+    shop.add("a")
+    shop.ok("run", "approve", "--yes")
+    for name in ("bwrap", "gh"):
+        (shop.programs / name).write_text("#!/bin/sh\nexit 1\n")
+        (shop.programs / name).chmod(0o700)
+
+    assert "without a sandbox" in shop.run("build").stderr
+    (built,) = shop.build()["packages"]
+
+    assert [gate["evidence"]["sandbox"] for gate in built["gates"]] == ["none"] * 4
+    assert re.search("without a sandbox(?s:.*)pushed; no gh", shop.ok("run", "report"))
+
+
+def test_a_run_halts_at_its_cap_on_time_and_on_a_failed_setup(open_shop):
+    shop = open_shop(setup="echo no network; sleep 2; false")
+    shop.add("a")
+
+    failed = shop.build("--max-minutes", 1)
+    shop.query("UPDATE gates_app_run SET seconds = 60")
+
+    assert (failed["halt_cause"], failed["halt"]["detail"][-11:]) == ("setup-failed", "\nno network")
+    assert shop.build("--recover")["halt_cause"] == "over-budget"

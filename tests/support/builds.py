@@ -110,7 +110,7 @@ class Shop(Sandbox):
         return json.loads(self.run("status", "--json").stdout)["run"]
 
     def query(self, sql):
-        with contextlib.closing(sqlite3.connect(self.data / "throughline.sqlite3", timeout=15)) as database:
+        with contextlib.closing(sqlite3.connect(self.data / "throughline.sqlite3", timeout=15)) as database, database:
             return database.execute(sql).fetchall()
 
     def runner(self):

@@ -21,6 +21,7 @@ def reference():
         required = operation.schema.get("required", [])
         arguments = ", ".join(field + "?" * (field not in required) for field in operation.schema["properties"])
         roles = [role + "*" * (name in KEYLESS_TOOLS[role]) for role in sorted(operation.tool_for)]
+        roles += ["agent, whose client asks first"] * operation.asked_tool
         doors = [
             f"Role: {operation.by}",
             roles and f"MCP tool for: {', '.join(roles)}".replace("*", r"\*"),

@@ -8,8 +8,10 @@ from typing import Any
 from django.db.models import Count, F, QuerySet, Value
 
 from decisions_app.models import Decision, DecisionStatus
+from gates_app.builds.halts import Cause
+from gates_app.models import Learning, Run
 from packages_app import graph
-from packages_app.models import Discovery, DiscoveryKind, DiscoveryStatus, Package, Section, Status
+from packages_app.models import COMMITTED, Discovery, DiscoveryKind, DiscoveryStatus, Package, Section, Status
 from packages_app.services.sections import FOCUS
 from throughline_site.core import journal
 from throughline_site.core.markdown import inline, labelled, quote
@@ -57,6 +59,7 @@ def _binding() -> QuerySet[Decision]:
     return Decision.of(_PROJECT).filter(status=DecisionStatus.RATIFIED).order_by("-number")
 
 
+_LATEST_RUN = Prepared(lambda: Run.objects.filter(project=_PROJECT).order_by("-pk")[:1])
 _IN_PROGRESS = _Listing(_in_progress, Value(""), most=200)
 _READY = _Listing(lambda: graph.ready_queue(_PROJECT), Value(""), most=5)
 _BLOCKERS = _Listing(lambda: _open_discoveries().filter(kind=DiscoveryKind.BLOCKER), F("kind"), most=50)
@@ -71,7 +74,7 @@ def active_context(project_id: int) -> str:
 @lru_cache(maxsize=64)
 def _as_of(project_id: int, _last_change: tuple[int, datetime | None]) -> str:
     head = f"# Active context: {inline(Project.objects.get(pk=project_id).name)}\n\n{_INTRODUCTION}\n"
-    head += _focus(project_id)
+    head += _focus(project_id) + _build(project_id)
     parts = _parts(project_id)
     if not (parts[0].total or parts[1].total):
         head += _IDLE
@@ -87,6 +90,20 @@ def _focus(project_id: int) -> str:
         limit = limit * 3 // 4
     rest = f"\nText left out: {_way('get_record', 'section', id=FOCUS)}.\n" * (len(section.content.strip()) > limit)
     return f"\n## Current focus\n\n{text}\n{rest}"
+
+
+def _build(project_id: int) -> str:
+    """How the conversation that started a run, or the next one, hears how it ended."""
+    if not (latest := _LATEST_RUN.objects(project=project_id)):
+        return ""
+    run = latest[0]
+    pending = run.learnings.filter(status=Learning.Status.PENDING).count()
+    is_settled = run.halt_cause == Cause.CANCELLED or not run.builds.filter(package__status__in=COMMITTED).exists()
+    if is_settled and not pending:
+        return ""
+    cause = f" ({run.halt_cause})" if run.halt_cause else ""
+    learnings = f" Learnings that wait for a person's review: {pending}." if pending else ""
+    return f"\n## Build\n\nRun {run.key} is {run.state}{cause}; `throughline status` says more.{learnings}\n"
 
 
 def _parts(project_id: int) -> list[Part]:

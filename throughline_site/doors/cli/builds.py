@@ -14,6 +14,7 @@ from gates_app.services.runs import get_build_status
 from gates_app.services.starting import approve_commands, plan_build, resume_build, start_build
 from throughline_site.core import jobs
 from throughline_site.core.callers import Caller
+from throughline_site.core.markdown import printable
 from throughline_site.core.models import Checkout
 from throughline_site.core.refusals import Conflict, Invalid
 from throughline_site.doors.cli import output
@@ -100,7 +101,7 @@ def _ask_for_approval(caller: Caller, *, yes: bool) -> bool:
     if is_approved(caller.project_id, commands):
         return True
     if yes or sys.stdin.isatty():
-        click.echo(output.printable(f"Builds will run:\n{commands_text(msgspec.to_builtins(commands))}"), err=True)
+        click.echo(printable(f"Builds will run:\n{commands_text(msgspec.to_builtins(commands))}"), err=True)
         if yes or click.confirm("Approve these?", err=True):
             approve_commands(caller, commands.digest)
             return True

@@ -1,0 +1,51 @@
+"""What the runner adds to a package: whole runs in which the agents and the four gates take no time."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+from benchmarks.measure import milliseconds, print_table, run_module
+from tests.support.builds import new_shop, writes
+
+FILES = 1000
+
+
+def main():
+    print_table(
+        f"The runner's own time, in a repository of {FILES:,} files, with its start, pushes and pull requests",
+        ["Packages in the stack", "Whole run, ms", "Each package, ms"],
+        [(count, (took := measure(count)), took / count) for count in (1, 3, 10)],
+    )
+
+
+def measure(count):
+    with tempfile.TemporaryDirectory(prefix="throughline-bench-") as root, new_shop(Path(root)) as shop:
+        shop.commit({f"lib/part{number // 50}/file{number}.py": f"VALUE = {number}\n" * 100 for number in range(FILES)})
+        shop.git("push", "-q", "origin", "main")
+        for number in range(count):
+            shop.add(f"p{number}")
+        shop.ok("run", "approve", "--yes")
+        took = milliseconds(lambda: run_module(shop, "benchmarks.builds"))
+        assert len(shop.pull_requests()) == count
+        return took
+
+
+def inside():
+    from gates_app.authors import Authored
+    from gates_app.builds import supervisor, workshop
+    from gates_app.models import Run
+    from gates_app.services.starting import start_build
+    from gates_app.verdicts import GATES, GateResult
+    from throughline_site.core.callers import Caller, Role
+    from throughline_site.core.models import Project
+
+    def author(agent, folder, briefing, task, **options):
+        subprocess.run(["sh", "-c", writes(briefing.package_id)], cwd=folder, check=True)
+        return Authored("ok")
+
+    judges = zip(("judge_tests", "judge_checks", "verify", "review"), GATES, strict=True)
+    instant = {name: mock.Mock(return_value=GateResult(gate, "pass")) for name, gate in judges}
+    start_build(Caller(Project.objects.get().pk, Role.OWNER, "owner", "benchmark"))
+    with mock.patch.multiple(workshop, author=author, **instant):
+        supervisor.supervise(Run.objects.get().pk)
