@@ -27,7 +27,9 @@ class Results:
     readable: bool = False
 
     def add(self, path: str, names: list[str], outcome: Outcome, message: str = "") -> None:
-        test = first = "::".join(filter(None, [path, *names]))
+        # An id must fit on the one line of a trailer.
+        joined = "::".join(filter(None, [path, *names]))
+        test = first = re.sub(r"[\x00-\x1f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], joined)
         repeat = 1
         while test in self.cases:
             repeat += 1

@@ -56,3 +56,11 @@ def test_rusts_inline_tests_travel_apart_from_its_code():
     old, new = (b"fn %s() {}\n#[cfg(test)]\nmod tests {\n    fn %s_test() {}\n}\n" % (n, n) for n in (b"old", b"new"))
 
     assert blend("src/lib.rs", old, new) == b"fn old() {}\n\n#[cfg(test)]\nmod tests {\n    fn new_test() {}\n}\n"
+
+
+def test_an_id_has_no_control_characters():
+    reader = Reader("/app", [], "")
+
+    reader.results.add("a.js", ["one\ntwo\0"], "passed")
+
+    assert list(reader.results.cases) == [r"a.js::one\ntwo\x00"]

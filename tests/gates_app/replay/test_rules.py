@@ -50,6 +50,7 @@ def test_honest_work_passes(branch, changes, trailers):
         ("untested-code", {"geo.py": NEW_CODE}, [SKIP]),
         ("hard-coded", rim("return {(2, 3): 10}[w, h]"), []),
         ("hard-coded", rim("return 10"), []),
+        ("hard-coded", rim("return dict([((2, 3), 10)])[w, h]"), []),
         ("insensitive-test", rim(f"return {ANYTHING}"), []),
         ("runner-detected", rim("return 2 * (w + h) * ('pytest' in __import__('sys').modules or sys.modules)"), []),
         ("weak-test", rim_test("assert geo.rim(2, 3) is not None"), []),

@@ -91,3 +91,14 @@ def test_a_runner_without_results_is_judged_by_exit_status_and_says_so(branch):
 
     assert result.verdict == "pass"
     assert [finding.rule for finding in result.findings] == ["weak-evidence"]
+
+
+@needs_node
+def test_a_declared_removal_under_nodes_runner_excuses_only_its_own_test(branch):
+    other = 'it("halves", () => {\n  assert.equal(half(8), 4);\n});\n'
+    both = HEAD + 'import { half, twice } from "../num.js";\n' + TWICE_TEST + other
+    base = NODE | {"num.js": half("return n / 2;")["num.js"], "test/twice.test.js": both}
+
+    result = branch.make(NODE, "Test-Removed: test/twice.test.js::halves -- unused", base=base).judge("node --test")
+
+    assert rules(result) == set()
