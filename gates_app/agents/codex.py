@@ -59,6 +59,8 @@ def launch(job: Job, model: str, schema: Path) -> Launch:
         *("-s", "read-only" if job.role == "reviewer" else "workspace-write"),
         *("-c", 'approval_policy="never"', "-c", f"mcp_servers={_toml(servers)}"),
         *("-c", "sandbox_workspace_write.network_access=true"),  # tests and plans use loopback
+        # It would wait one second for ours. Were ours `required`, a server that is down would stop the build.
+        *("-c", "mcp_optional_startup_grace_ms=10000"),
         "--ignore-rules",  # a command that a rule allows runs outside the sandbox
         *([f"--add-dir={job.folder}"] if job.role == "verifier" else []),
         *([f"--model={model}"] if model else []),
@@ -69,7 +71,7 @@ def launch(job: Job, model: str, schema: Path) -> Launch:
 
 def _server(given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     """Its settings, and the variables that keep its token off the command line."""
-    common = {"required": True, "default_tools_approval_mode": "approve"}
+    common: dict[str, Any] = {"default_tools_approval_mode": "approve"}
     if "url" not in given:
         variables = given.get("env", {})
         program = {"command": given["command"], "args": given.get("args", []), "env_vars": list(variables)}
