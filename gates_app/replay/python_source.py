@@ -208,7 +208,7 @@ def _pairs(unit: ast.AST) -> Iterator[Pair]:
                 tests = (inner for inner in ast.walk(test) if isinstance(inner, ast.Compare))
                 if any(isinstance(one.ops[0], ast.Eq | ast.In) for one in tests):
                     choices = [(test, value)]
-            case ast.List(rows) | ast.Tuple(rows):
+            case ast.List(rows) | ast.Tuple(rows) if all(isinstance(row, ast.Tuple) for row in rows):
                 cells = [row.elts for row in rows if isinstance(row, ast.Tuple) and _is_literal(row)]
                 choices = [(ast.Tuple(row[:-1]), row[-1]) for row in cells if row]
             case ast.match_case(pattern, _, [ast.Return(value)]):
