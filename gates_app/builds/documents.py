@@ -15,9 +15,7 @@ from throughline_site.core.markdown import inline
 def flip(root: Path, build: Build) -> str:
     """The commit that closes a build whose gates passed; its head if there is nothing to write."""
     files, source = {}, build.package.source
-    if layout.kind_of(source) == "tdd":
-        # From the base: the design that was built is the one that a person merged.
-        content = read_file(root, build.base, source)
+    if layout.kind_of(source) == "tdd" and (content := read_file(root, build.head, source)):
         lines = content.splitlines(keepends=True)
         at = read_outline(decode(content)).line_of("status") - 1
         lines[at] = re.sub(rb"(?i)(status[*_ ]*:[*_\s\"']*)(draft|ready)", rb"\1implemented", lines[at], count=1)

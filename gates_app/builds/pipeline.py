@@ -130,7 +130,8 @@ class Pipeline:
         self.ledger.enter(build, "publish")
         titles = Package.objects.filter(builds__in=together).order_by("builds").values_list("key", "title")
         title = _line("; ".join(f"{key}: {title}" for key, title in titles), 200)
-        base = self.below.branch if self.below and not is_combined else self.run.base_branch
+        # After a halt, the one below may have been merged and its branch deleted.
+        base = self.below.branch if self.below and not (is_combined or self.below.merged_at) else self.run.base_branch
         request = forges.PullRequest(build.branch, base, title, pull_request_body(together))
         try:
             pushed, address = publish(self.root, build.head, request)

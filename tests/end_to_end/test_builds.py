@@ -126,9 +126,9 @@ def test_a_plan_limit_pauses_and_keeps_cleared_gates(open_shop, client):
     shop.env.pop("ANTHROPIC_API_KEY")
     shop.env |= shop.crew.claude_env(shop.home, subscription=True) | {"PATH": shop.env["PATH"]}
     shop.add("a")
-    shop.crew.scripts = {(REVIEWER, "a"): [[plan_limit(int(time.time()) + (600 if client == "codex" else 0))]]}
+    shop.crew.scripts = {(REVIEWER, "a"): [lambda: [plan_limit(int(time.time()) + (600 if client == "codex" else 8))]]}
 
-    shop.ok("build", "--yes", THROUGHLINE_GATE_BACKOFF_BASE="5")
+    shop.ok("build", "--yes")
     paused = shop.until("paused", "halted", "done")
     if client == "codex":  # it tells the reset only to the minute, which is too long to wait
         shop.ok("build")
@@ -197,7 +197,7 @@ def test_the_server_starts_a_run_revives_it_and_is_outlived_by_it(open_shop):
     shop.kill()
 
     assert shop.until("done", "halted")["state"] == "done"
-    assert "Begun" in shop.ok("log", "list", "a")
+    assert ("Begun",) in shop.query("SELECT entry FROM packages_app_logentry")
     assert shop.query("SELECT revoked_at IS NULL FROM core_token WHERE name LIKE 'author%'") == [(0,)]
 
 

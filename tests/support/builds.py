@@ -62,7 +62,8 @@ class Crew(ScriptedModel):
                 key = next(role for role in (REVIEWER, VERIFIER, AUTHOR) if role in prompt), package[2]
                 self.started[key] += 1
                 scripted = self.scripts.get(key)
-                self._turns[package[1]] = list(scripted.pop(0) if scripted else self._honest(client, prompt, *key))
+                script = scripted.pop(0) if scripted else self._honest(client, prompt, *key)
+                self._turns[package[1]] = list(script() if callable(script) else script)
             turns = self._turns[package[1]]
             return turns[0] if turns and turns[0].error else turns.pop(0) if turns else Turn("Done.")
 
