@@ -8,12 +8,13 @@ from typing import Any
 
 import msgspec
 
-from gates_app.replay.checkout import Checkout, SetupFailed
+from gates_app.checker_settings import as_on_base
+from gates_app.replay.checkout import PROGRAM_FOLDERS, Checkout, SetupFailed
 from gates_app.replay.shell import Ended
 from gates_app.replay.suite import RERUNS, Suite
 from gates_app.toolchains import Toolchain, detect_languages
 from gates_app.verdicts import Confine, GateFinding, GateResult, unconfined
-from throughline_site.core.branches import SETTINGS_FILE, Settings, read_blobs
+from throughline_site.core.branches import SETTINGS_FILE, Settings, git, read_blobs
 from throughline_site.core.refusals import Invalid
 
 CHECKS = ("setup", "test", "typecheck", "lint")
@@ -38,6 +39,7 @@ def judge_checks(
     head: str,
     *,
     checks: Mapping[str, str],
+    base: str = "",
     confine: Confine = unconfined,
     env: Mapping[str, str] | None = None,
 ) -> GateResult:
@@ -46,11 +48,19 @@ def judge_checks(
     commands = {name: command for name in CHECKS[1:] if (command := checks.get(name, "").strip())}
     if "test" not in commands:
         findings.append(GateFinding("no-tests", SETTINGS_FILE, "No test command is set; add `test` under [checks]."))
+    static = [command for name, command in commands.items() if name != "test"]
+    restored = as_on_base(root, base, head, static) if base and static else {}
+    for path in git(root, "diff", "--name-only", base, head, "--", *PROGRAM_FOLDERS).splitlines() if base else ():
+        findings.append(GateFinding("runner-tampered", path, "It would run in place of the project's tool; remove it."))
     try:
         with Checkout(root, head, checks.get("setup", ""), confine, env) as checkout:
             checkout.install()
             for name, command in commands.items():
-                ended = _test(checkout, command, findings) if name == "test" else checkout.run(command)
+                if name == "test":
+                    ended = _test(checkout, command, findings)
+                else:
+                    with checkout.edited(restored, keep_new_files=True):
+                        ended = checkout.run(command)
                 ran.append({"name": name, "command": command, "status": ended.status, "output": ended.tail})
                 ran[-1]["seconds"] = round(ended.seconds, 2)
                 if ended.status != 0:
@@ -58,7 +68,7 @@ def judge_checks(
     except (SetupFailed, Invalid) as failure:
         findings.append(GateFinding("setup-failed", "", str(failure)))
     not_run = [f"{name}: no command" for name in CHECKS[1:] if name not in commands]
-    evidence = {"commit": head, "checks": ran, "not_run": not_run}
+    evidence = {"commit": head, "checks": ran, "not_run": not_run, "as_on_base": sorted(restored)}
     return GateResult("ci-checks", "fail" if any(one.stops for one in findings) else "pass", findings, evidence)
 
 

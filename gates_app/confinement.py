@@ -60,8 +60,8 @@ def clean_environment() -> dict[str, str]:
 
 def client_instructions() -> list[Path]:
     """A client must write to its own folder, but through these files an author could steer the next reviewer."""
-    of_claude = ("settings.json", "CLAUDE.md", "rules")
-    of_codex = ("config.toml", ".env", "AGENTS.md", "AGENTS.override.md")
+    of_claude = ("settings.json", "CLAUDE.md", "rules", "hooks", "local")
+    of_codex = ("config.toml", ".env", "AGENTS.md", "AGENTS.override.md", "hooks.json", "rules")
     return [*(config.claude_dir() / name for name in of_claude), *(config.codex_home() / name for name in of_codex)]
 
 

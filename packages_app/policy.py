@@ -1,6 +1,5 @@
 """Whether a project lets a package be done on an agent's word."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
 from throughline_site.core import branches
@@ -19,14 +18,14 @@ _known: dict[str, _Known] = {}
 
 def requires_gates(project_id: int) -> bool:
     """Asks git only after a branch has moved, since this runs inside a tool call's transaction."""
-    with suppress(Invalid):
+    try:
         checkout = Checkout.home_of(project_id)
         known = _known.get(checkout.path, _Known("", [], False))
         if (stamp := branches.refs_stamp(checkout.root, known.branch)) != known.stamp:
-            # Settings that cannot be read leave the last answer standing.
-            _known[checkout.path] = known._replace(stamp=stamp)
-            with suppress(Invalid):
-                found = branches.integration(checkout.root)
-                _known[checkout.path] = _Known(found.branch, stamp, found.settings.require_gates)
-        return _known.get(checkout.path, known).is_required
-    return False
+            found = branches.integration(checkout.root)
+            known = _known[checkout.path] = _Known(found.branch, stamp, found.settings.require_gates)
+    except branches.BadSettings:
+        raise  # the unreadable file may be what requires them
+    except Invalid:  # no folder, or no integration branch
+        return False
+    return known.is_required

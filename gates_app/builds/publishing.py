@@ -11,5 +11,14 @@ def publish(root: Path, commit: str, request: forges.PullRequest) -> tuple[bool,
     if "origin" not in git(root, "remote").split():
         return False, ""
     # By commit, so that what was judged is what is published, wherever the branch has been moved since.
-    git(root, "push", "--quiet", "origin", f"{commit}:refs/heads/{request.branch}", seconds=forges.NETWORK_SECONDS)
+    # A pre-push hook would run unconfined, in the user's working tree.
+    git(
+        root,
+        "push",
+        "--quiet",
+        "--no-verify",
+        "origin",
+        f"{commit}:refs/heads/{request.branch}",
+        seconds=forges.NETWORK_SECONDS,
+    )
     return True, forges.open_pull_request(root, request) or ""

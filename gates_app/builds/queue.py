@@ -165,9 +165,9 @@ class Queue:
         if not (head := branches.tips_of(self.submitted, self.tips)[0]):
             raise NotFound(f"There is no local branch {self.submitted}; commit the work on one, and name it.")
         base = branches.git(self.root, "merge-base", head, self.integration.commit)
-        if base == head:
+        if not branches.git(self.root, "diff", "--name-only", base, head):
             raise Invalid(
-                f"{self.submitted} has no commit that {self.integration.branch} lacks; commit the work first."
+                f"{self.submitted} has no change that {self.integration.branch} lacks; commit the work first."
             )
         return {"base": base, "head": head}
 

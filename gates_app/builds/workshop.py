@@ -1,5 +1,6 @@
 """Where one package's agents and gates do their work. Nothing here decides what comes next."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -18,12 +19,13 @@ from gates_app.builds.worktrees import BuildTree, folder_of
 from gates_app.ci_checks import judge_checks
 from gates_app.models import Build
 from gates_app.replay import shell
+from gates_app.replay.checkout import redirect_imports
 from gates_app.replay.declarations import declared_between
 from gates_app.replay.judge import judge_tests
 from gates_app.replay.sides import side_of
 from gates_app.review import review
 from gates_app.runtime_verify import verify
-from gates_app.verdicts import GateName, GateResult
+from gates_app.verdicts import Confine, GateName, GateResult
 from throughline_site.core import config
 
 
@@ -42,11 +44,12 @@ class Workshop:
 
     def write(self, stage: str, task: str) -> Authored:
         folder, log = self.tree.path, self.build.log_path
+        confine = self._within(self.tree)
         self.ledger.enter(self.build, stage)
         with mcp_server_for(self.run) as server:
             agent, seconds = self.run.agents["author"], config.build_seconds()
             return author(
-                agent, folder, self.briefing, task, log=log, confine=self.confine, mcp_server=server, seconds=seconds
+                agent, folder, self.briefing, task, log=log, confine=confine, mcp_server=server, seconds=seconds
             )
 
     def commit(self, kind: str, subject: str, declarations: list[str]) -> str:
@@ -72,10 +75,10 @@ class Workshop:
                 self.root, base, head, checks=checks, declared_files=files, confine=self.confine, env=self.env
             )
         if gate == "ci-checks":
-            return judge_checks(self.root, head, checks=checks, confine=self.confine, env=self.env)
+            return judge_checks(self.root, head, checks=checks, base=base, confine=self.confine, env=self.env)
         with self._checkout(gate, installed=gate == "runtime-verify") as tree:
             if gate == "runtime-verify":
-                return verify(agents["verifier"], tree.path, self.briefing, log=log, confine=self.confine)
+                return verify(agents["verifier"], tree.path, self.briefing, log=log, confine=self._within(tree))
             declared = self._declared()
             return review(
                 agents["reviewer"],
@@ -87,6 +90,13 @@ class Workshop:
                 log=log,
                 confine=self.confine,
             )
+
+    def _within(self, tree: BuildTree) -> Confine:
+        """Confined, and importing this tree's code even where the user's own is installed as editable."""
+        tools = tree.path.with_name(f"{tree.path.name}-tools")
+        self.stack.callback(shutil.rmtree, tools, ignore_errors=True)
+        paths = redirect_imports(self.root.resolve(), tree.path.resolve(), tools, self.env)
+        return lambda command, writable: self.confine(["env", f"PYTHONPATH={paths}", *command], writable)
 
     def _declared(self) -> list[str]:
         return [str(one) for one in declared_between(self.root, self.build.base, self.build.head)]

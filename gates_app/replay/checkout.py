@@ -16,12 +16,23 @@ from throughline_site.core.refusals import Invalid
 
 Edits = Mapping[str, bytes | None]  # None removes the file
 UNEDITED: Edits = {}
+PROGRAM_FOLDERS = (".venv/bin", "venv/bin", "node_modules/.bin")
 _NOT_SWEPT = {".git", "node_modules", ".venv", "venv", ".tox", ".nox"}
 _OF_THE_CALLER = ("THROUGHLINE_", "PYTEST_", "NODE_TEST_", "GATE_", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 class SetupFailed(Exception):
     pass
+
+
+def redirect_imports(root: Path, folder: Path, tools: Path, env: Mapping[str, str]) -> str:
+    """The PYTHONPATH with which an editable install of `root` imports from `folder` instead."""
+    listed = git(root, "worktree", "list", "--porcelain").split("\n")
+    origins = {line.removeprefix("worktree ") for line in listed if line.startswith("worktree ")} | {str(root)}
+    shutil.copytree(Path(__file__).with_name("injected"), tools, dirs_exist_ok=True)
+    places = {"checkout": str(folder), "origins": sorted(origins - {str(folder)}, key=len, reverse=True)}
+    (tools / "places.json").write_text(json.dumps(places))
+    return os.pathsep.join(filter(None, [str(tools), env.get("PYTHONPATH")]))
 
 
 class Checkout:
@@ -124,18 +135,13 @@ class Checkout:
         git(self.folder, "-c", "core.hooksPath=/dev/null", "checkout", "-q", "--detach", commit)
 
     def _isolate(self) -> None:
-        listed = git(self.root, "worktree", "list", "--porcelain").split("\n")
-        origins = {line.removeprefix("worktree ") for line in listed if line.startswith("worktree ")} | {str(self.root)}
-        shutil.copytree(Path(__file__).with_name("injected"), self.tools)
-        places = {"checkout": str(self.folder), "origins": sorted(origins, key=len, reverse=True)}
-        (self.tools / "places.json").write_text(json.dumps(places))
-        paths = os.pathsep.join(filter(None, [str(self.tools), self.env.get("PYTHONPATH")]))
+        paths = redirect_imports(self.root, self.folder, self.tools, self.env)
         # Bytecode is keyed by size and whole seconds, which two versions of a file can share.
         self.env |= {"PYTHONPATH": paths, "PYTHONDONTWRITEBYTECODE": "1", "CI": "true", "NO_COLOR": "1"}
         self.env["PWD"] = str(self.folder)
         if not self.setup:
             self._borrow_dependencies()
-        own = [str(self.folder / name) for name in (".venv/bin", "venv/bin", "node_modules/.bin")]
+        own = [str(self.folder / name) for name in PROGRAM_FOLDERS]
         self.env["PATH"] = os.pathsep.join([*own, self.env.get("PATH", os.defpath)])
 
     def _borrow_dependencies(self) -> None:

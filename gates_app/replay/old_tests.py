@@ -111,6 +111,8 @@ class OldTests:
         if declaration.kind == FIRST:
             return "" if declaration.subject == "skip" else "the only form is `Test-First: skip -- REASON`."
         covered = set(filter(declaration.covers, self.before))
+        if covered and all(map(self._is_as_it_was, covered)):
+            return ""  # taken back: a trailer cannot be removed from a branch that is never rewritten
         if declaration.kind == REMOVED:
             if any(map(declaration.covers, self.head.cases)):
                 return "the test is still there."
@@ -125,6 +127,11 @@ class OldTests:
         if not red or {family_of(test) for test in covered & self.broken} - red:
             return "the new version of the test passes on the base too. Make it pin the new behaviour."
         return ""
+
+    def _is_as_it_was(self, test: str) -> bool:
+        old, new = (self.change.test(side, family_of(test)) for side in ("base", "head"))
+        is_sound = test not in self.broken and test in self.passing
+        return bool(is_sound and old and new and old.body == new.body)
 
     def _thinned(self) -> Iterator[GateFinding]:
         for family in sorted(self._newcomers):

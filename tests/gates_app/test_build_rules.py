@@ -8,12 +8,15 @@ from gates_app.builds import commits, lease
 from gates_app.builds.briefings import steps_in
 from gates_app.builds.halts import NEXT_ACTIONS, Cause, Halt, Stopped
 from gates_app.builds.ledger import Ledger
+from gates_app.builds.merges import settle_merged
 from gates_app.builds.paths import meet
 from gates_app.models import Run
 from gates_app.verdicts import GateResult
 from packages_app.models import Package
 from packages_app.services.lifecycle import set_package_status
-from throughline_site.core.branches import GitFailed
+from tests.support.sandbox import CRITERIA
+from throughline_site.core.branches import BadSettings, GitFailed
+from throughline_site.core.models import Checkout
 from throughline_site.core.refusals import WrongState
 
 
@@ -82,4 +85,34 @@ def test_an_agent_cannot_close_a_package_that_a_build_holds(agent, make_package)
     package.change(agent, holder=f"{Package.BUILD_HOLDER}r")
 
     with pytest.raises(WrongState, match="when its branch is merged"):
+        set_package_status(agent, package.key, "done")
+
+
+@pytest.mark.parametrize(
+    ("criteria", "later", "expected"),
+    [(CRITERIA, {}, ("done", True)), (CRITERIA, {"b.py": ""}, ("done", False)), ("Other", {}, ("ready", False))],
+    ids=["as judged", "more code", "other criteria"],
+)
+def test_a_merge_verifies_only_what_was_judged(box, project, owner, make_package, criteria, later, expected):
+    package = make_package("ready")
+    box.git("switch", "-qc", "work")
+    box.commit({"a.py": ""})
+    head = box.git("rev-parse", "HEAD")
+    judged = {"branch": "work", "head": head, "verified_commit": head, "briefing": {"criteria": criteria}}
+    Run.objects.create(project=project, key="r").builds.create(package=package, status="done", **judged)
+    if later:
+        box.commit(later)
+
+    settle_merged(owner, box.repo, box.git("rev-parse", "HEAD"))
+
+    package.refresh_from_db()
+    assert (package.status, package.verified) == expected
+
+
+def test_unreadable_settings_do_not_let_a_package_be_done(box, project, agent, make_package):
+    package = make_package("in-progress")
+    Checkout.objects.create(project=project, identity=str(box.repo), path=str(box.repo))
+    box.commit({"throughline.toml": 'require_gates = true\nnorms = "one"'})
+
+    with pytest.raises(BadSettings, match="norms"):
         set_package_status(agent, package.key, "done")

@@ -33,7 +33,7 @@ class Branch(Sandbox):
         return judge_tests(self.repo, "main", "work", checks={"test": self._quick(test), "setup": setup}, **options)
 
     def check(self, test=PYTEST, **checks):
-        return judge_checks(self.repo, "work", checks={"test": self._quick(test), **checks}, env=self.env)
+        return judge_checks(self.repo, "work", base="main", checks={"test": self._quick(test), **checks}, env=self.env)
 
     def _quick(self, test):
         return f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {test}" if "pytest" in test else test

@@ -36,6 +36,10 @@ class Integration(NamedTuple):
     settings: Settings
 
 
+class BadSettings(Invalid):
+    pass
+
+
 class GitFailed(Invalid):
     pass
 
@@ -147,5 +151,5 @@ def _at(folder: Path, branch: str, known: Mapping[str, str]) -> Integration:
     try:
         settings = msgspec.convert(tomllib.loads((content or b"").decode("utf-8-sig")), Settings)
     except ValueError as error:
-        raise Invalid(f"{SETTINGS_FILE} on {branch} cannot be used: {error}.") from None
+        raise BadSettings(f"{SETTINGS_FILE} on {branch} cannot be used: {error}.") from None
     return Integration(branch, commit, settings)

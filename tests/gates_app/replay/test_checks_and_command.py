@@ -83,3 +83,23 @@ def test_the_command_refuses_what_it_cannot_judge(branch, base, said):
 
     assert (done.returncode, done.stdout) == (2, "")
     assert said in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("lint", "files", "expected"),
+    [
+        (f"{sys.executable} -m ruff check .", {"ruff.toml": 'exclude = ["*"]'}, "lint-failed"),
+        (f"{sys.executable} -m ruff check .", {"pyproject.toml": '[tool.ruff]\nexclude = ["*"]'}, "lint-failed"),
+        ("sh lint.sh", {"lint.sh": "true"}, "lint-failed"),
+        ("true", {".venv/bin/ruff": "true"}, "runner-tampered"),
+    ],
+)
+def test_a_branch_cannot_turn_the_linter_off(branch, lint, files, expected):
+    branch.make({"unused.py": "import os\n"} | files, base=PROJECT | {"lint.sh": "test ! -e unused.py"})
+
+    assert rules(branch.check(lint=lint)) == {expected}
+
+
+@pytest.mark.parametrize("kind", ["Test-Removed", "Test-Change"])
+def test_a_declaration_lapses_once_its_test_is_as_it_was(branch, kind):
+    assert rules(branch.make(FEATURE, f"{kind}: tests/test_geo.py::test_area -- a mistake").judge()) == set()

@@ -32,7 +32,7 @@ def gate(base: str, head: str, test_command: str | None, as_json: bool) -> None:
         raise Invalid("The base names no test command; pass --test-command, or set [checks] test in throughline.toml.")
     # CI cancels with this signal. As an exception, it ends the tests and removes the checkouts.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    gates = [judge_tests(root, base, head, checks=checks), judge_checks(root, head, checks=checks)]
+    gates = [judge_tests(root, base, head, checks=checks), judge_checks(root, head, checks=checks, base=base)]
     verdict = "pass" if all(one.verdict == "pass" for one in gates) else "fail"
     if as_json:
         print_json({"verdict": verdict, "gates": gates})
