@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.sandbox import COMMAND, CRITERIA, Refused
+from throughline_site.core.running import RunningServer
 
 
 def test_the_relay_starts_a_server_and_outlives_a_kill_a_takeover_and_a_restart(wired):
@@ -119,3 +120,16 @@ def test_a_dead_servers_record_is_not_believed_even_if_its_process_id_is_in_use(
     wired.ok("add", "Rendered here")
 
     assert "Rendered here" in (wired.repo / ".docs/state.md").read_text()
+
+
+@pytest.mark.parametrize(("is_read", "error"), [(False, ConnectionRefusedError), (True, ConnectionResetError)])
+def test_only_a_request_that_was_never_read_may_be_sent_again(is_read, error):
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+        place = {"host": "127.0.0.1", "port": listener.getsockname()[1]}
+        server = RunningServer(**dict.fromkeys(RunningServer._fields) | place)
+        answer = pool.submit(server.request, "POST", "/mcp/", {}, b"{}", 20)
+        with listener.accept()[0] as accepted:
+            accepted.recv(4096, 0 if is_read else socket.MSG_PEEK)
+
+        with pytest.raises(error):
+            answer.result()

@@ -32,14 +32,21 @@ class RunningServer(NamedTuple):
         write_private_json(record_path(), self._asdict())
 
     def request(self, method: str, path: str, headers: dict[str, str], body: bytes, timeout: float) -> tuple[int, Any]:
-        """One JSON exchange. ConnectionRefusedError means that nothing was sent.
+        """One JSON exchange. ConnectionRefusedError means that the server did not take the request.
 
         On a bare socket because importing http.client takes longer than the rest of a hook.
         """
         fields = {"Host": self.url.removeprefix("http://"), "Content-Length": str(len(body)), **headers}
         head = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
         with socket.create_connection(self.address, timeout) as connection:
-            connection.sendall(f"{method} {path} HTTP/1.0\r\n{head}\r\n".encode() + body)
+            try:
+                connection.sendall(f"{method} {path} HTTP/1.0\r\n{head}\r\n".encode() + body)
+                connection.recv(1, socket.MSG_PEEK)
+            except (ConnectionResetError, BrokenPipeError):
+                # Except on Windows, a server that has read a request closes in order, even if it is killed.
+                if sys.platform == "win32":
+                    raise
+                raise ConnectionRefusedError("the server stopped before it read the request") from None
             answer = connection.makefile("rb").read()
         status_line, _, rest = answer.partition(b"\r\n")
         try:

@@ -132,7 +132,7 @@ class Relay:
         session = str(named or os.environ.get("CLAUDE_CODE_SESSION_ID", ""))
         try:
             status, answer = ensure_server().call_mcp(local.token(self._role), line, CALL_SECONDS, session)
-        except ConnectionRefusedError:  # nothing was sent, so sending again cannot repeat a write
+        except ConnectionRefusedError:  # it was not taken, so sending again cannot repeat a write
             status, answer = ensure_server(check=True).call_mcp(local.token(self._role), line, CALL_SECONDS, session)
         if status in (400, 401) and "jsonrpc" not in answer:
             raise Forbidden("This machine's token is missing or revoked; run `throughline init` for a new one.")
