@@ -112,6 +112,21 @@ class Package(MirroredRecord):
         return entry
 
 
+class Claim(models.Model):
+    """One spell of work on a package. It outlives the session's transcript, and ties commits to the package."""
+
+    package = models.ForeignKey(Package, models.PROTECT, related_name="claims")
+    holder = models.TextField()
+    session = models.CharField(max_length=MAX_NAME, blank=True, db_index=True)
+    worktree = models.TextField(blank=True)
+    branch = models.TextField(blank=True)
+    started_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True, blank=True, db_index=True)
+
+    def __str__(self) -> str:
+        return f"claim of {self.package.key} by {self.holder}"
+
+
 class Wait(models.Model):
     """An index of `depends_on` and `parent`: a package waits for its dependencies, and a parent for its children."""
 

@@ -7,7 +7,7 @@ import msgspec
 from django.utils import timezone
 
 from packages_app import graph, policy
-from packages_app.models import CLOSED, OPEN, Package, PackageView, Status
+from packages_app.models import CLOSED, OPEN, Claim, Package, PackageView, Status
 from throughline_site.core.arguments import Name, Number, Prose, Text
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.operations import AGENTS, BOTH, HUMANS, operation
@@ -20,7 +20,7 @@ _UNCLAIMED: dict[str, Any] = {"holder": "", "claimed_at": None}
 _NEXT = Prepared(lambda: graph.ready_queue(Slot("project"))[:1])
 
 
-class Claim(msgspec.Struct):
+class Claimed(msgspec.Struct):
     package: PackageView | None
 
 
@@ -83,10 +83,10 @@ def set_package_status(caller: Caller, id: Name, new_status: Status) -> PackageV
 
 
 @operation(by=Role.AGENT, tool_for=AGENTS, route="POST ready/claim", command="claim")
-def claim_next(caller: Caller) -> Claim:
+def claim_next(caller: Caller) -> Claimed:
     """Claim the first ready package whose dependencies are done, if there is one."""
     found = _NEXT.objects(project=caller.project_id)
-    return Claim(_claim(caller, found[0]) if found else None)
+    return Claimed(_claim(caller, found[0]) if found else None)
 
 
 @operation(by=Role.AGENT, tool_for=BOTH, route="POST packages/{id}/release", command="package release")
@@ -133,5 +133,14 @@ def move(
     before = package.status
     package.move(caller, to, allowed_from=allowed_from, closed_at=timezone.now() if to in CLOSED else None, **values)
     package.log(caller, f"{event}: {reason}" if reason else event)
+    _keep_claims(caller, package, before)
     graph.status_changed(package, before)
     return package.view()
+
+
+def _keep_claims(caller: Caller, package: Package, before: str) -> None:
+    if before == Status.IN_PROGRESS:
+        package.claims.filter(ended_at=None).update(ended_at=package.updated_at)
+    if package.status == Status.IN_PROGRESS:
+        place = {"session": caller.session, "worktree": caller.worktree, "branch": caller.branch}
+        Claim.objects.create(package=package, holder=package.holder, started_at=package.updated_at, **place)

@@ -113,3 +113,17 @@ def test_of_two_writers_that_read_the_same_row_one_wins(agent, make_package):
 
     with pytest.raises(Conflict):
         stale.move(agent, "in-progress", allowed_from=["ready"])
+
+
+def test_each_spell_of_work_is_kept_with_its_session_and_place(agent, make_package):
+    package = make_package("ready")
+    here = agent._replace(worktree="/shop", branch="tax")
+
+    lifecycle.claim_next(here)
+    lifecycle.release_package(here, package.key)
+    lifecycle.claim_next(agent._replace(session="s2"))
+
+    first, second = package.claims.order_by("pk")
+    assert (first.session, first.worktree, first.branch) == ("s1", "/shop", "tax")
+    assert first.started_at < first.ended_at < second.started_at
+    assert (second.session, second.ended_at) == ("s2", None)

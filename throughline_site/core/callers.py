@@ -28,6 +28,8 @@ class Caller(NamedTuple):
     session: str = ""
     operation: str = ""
     exposed: bool = False  # came from another machine, over plain HTTP
+    worktree: str = ""  # the top of the working tree that it calls from, on its own machine
+    branch: str = ""
 
     @property
     def actor(self) -> str:

@@ -1,6 +1,7 @@
 """Finds a repository by reading its files, because starting git would double a hook's time."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,17 @@ from typing import NamedTuple
 class Repository(NamedTuple):
     worktree: Path
     common_dir: Path
-    is_linked: bool = False
+    git_dir: Path
+
+    @property
+    def is_linked(self) -> bool:
+        return self.git_dir != self.common_dir
+
+    @property
+    def branch(self) -> str:
+        """Empty on a detached head, and with the reftable format, whose HEAD file names no real branch."""
+        _, found, name = _first_line(self.git_dir / "HEAD").partition("ref: refs/heads/")
+        return name if found and name != ".invalid" else ""
 
     @property
     def identity(self) -> Path:
@@ -30,13 +41,21 @@ def find_repository(folder: Path) -> Repository | None:
     for candidate in (folder, *folder.parents):
         pointer = candidate / ".git"
         if pointer.is_dir():
-            return Repository(candidate, pointer)
+            return Repository(candidate, pointer, pointer)
         if pointer.is_file():
             git_dir = candidate / _first_line(pointer).removeprefix("gitdir: ")
             shared = git_dir / "commondir"
             common_dir = git_dir / _first_line(shared) if shared.exists() else git_dir
-            return Repository(candidate, common_dir.resolve(), shared.exists())
+            return Repository(candidate, common_dir.resolve(), git_dir.resolve())
     return None
+
+
+def place_of(folder: Path) -> dict[str, str]:
+    """Where a caller works, as a claim records it."""
+    with suppress(OSError):
+        if repository := find_repository(folder):
+            return {"worktree": str(repository.worktree), "branch": repository.branch}
+    return {}
 
 
 def _first_line(path: Path) -> str:

@@ -5,6 +5,7 @@ import socket
 import sys
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from throughline_site.core import config
 from throughline_site.core.files import read_json_object, write_private_json
@@ -54,14 +55,15 @@ class RunningServer(NamedTuple):
         except ValueError:
             raise ConnectionResetError("the server's answer was cut short") from None
 
-    def call_mcp(self, token: str, message: bytes, timeout: float, session: str = "") -> tuple[int, Any]:
+    def call_mcp(self, token: str, message: bytes, timeout: float, **origin: str) -> tuple[int, Any]:
+        """`origin` is the caller's session, worktree and branch."""
         headers = {
             "Authorization": f"Bearer {token}",
             "Content-Type": "application/json",
             "Accept": "application/json, text/event-stream",
         }
-        if session.isascii() and session.isprintable():
-            headers["X-Throughline-Session"] = session
+        for name, value in origin.items():
+            headers[f"X-Throughline-{name.title()}"] = quote(value, safe="/:", errors="replace")
         return self.request("POST", "/mcp/", headers, message, timeout)
 
     def is_healthy(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from ipaddress import ip_address
 from typing import Any
+from urllib.parse import unquote
 
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
@@ -15,6 +16,7 @@ from throughline_site.core.callers import Caller, Role
 from throughline_site.core.refusals import Forbidden, Invalid, Refusal
 
 ACTOR = "X-Throughline-Actor"
+_LONGEST_PATH = 4096
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-proto", "x-real-ip")
 _SESSION = re.compile(rf"[\w.:-]{{1,{MAX_NAME}}}", re.ASCII)
 
@@ -73,4 +75,10 @@ def authenticate(headers: Mapping[str, str], door: str, keyless_project_id: int 
     if not caller.role.covers(role):
         raise Forbidden(f"This is an agent's token, and {ACTOR} cannot raise it; use a human's token.")
     session = headers.get("x-throughline-session", "")
-    return caller._replace(role=role, session=session if _SESSION.fullmatch(session) else ""), bool(scheme)
+    caller = caller._replace(role=role, session=session if _SESSION.fullmatch(session) else "")
+    return caller._replace(worktree=_place(headers, "worktree"), branch=_place(headers, "branch")), bool(scheme)
+
+
+def _place(headers: Mapping[str, str], name: str) -> str:
+    text = unquote(headers.get(f"x-throughline-{name}", ""))
+    return text if text.isprintable() and len(text) <= _LONGEST_PATH else ""

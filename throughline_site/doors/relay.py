@@ -17,6 +17,7 @@ from typing import Any
 from sessions_app import signals
 from throughline_site.core import config
 from throughline_site.core.files import read_json_object
+from throughline_site.core.git import place_of
 from throughline_site.core.local import LocalState, user_marker_path
 from throughline_site.core.refusals import Forbidden, NotFound, Refusal
 from throughline_site.doors.mcp import prompts
@@ -130,10 +131,11 @@ class Relay:
         meta = (message.get("params") or {}).get("_meta")
         named = meta.get("sessionId") if isinstance(meta, dict) else None
         session = str(named or os.environ.get("CLAUDE_CODE_SESSION_ID", ""))
+        origin = {"session": session, **place_of(self._folder)}
         try:
-            status, answer = ensure_server().call_mcp(local.token(self._role), line, CALL_SECONDS, session)
+            status, answer = ensure_server().call_mcp(local.token(self._role), line, CALL_SECONDS, **origin)
         except ConnectionRefusedError:  # it was not taken, so sending again cannot repeat a write
-            status, answer = ensure_server(check=True).call_mcp(local.token(self._role), line, CALL_SECONDS, session)
+            status, answer = ensure_server(check=True).call_mcp(local.token(self._role), line, CALL_SECONDS, **origin)
         if status in (400, 401) and "jsonrpc" not in answer:
             raise Forbidden("This machine's token is missing or revoked; run `throughline init` for a new one.")
         return status, answer

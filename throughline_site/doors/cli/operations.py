@@ -12,6 +12,7 @@ import click
 
 from throughline_site.core import projects
 from throughline_site.core.callers import EVERY_PROJECT, Caller, Role
+from throughline_site.core.git import place_of
 from throughline_site.core.models import Checkout
 from throughline_site.core.operations import Operation
 from throughline_site.core.refusals import Invalid
@@ -86,13 +87,14 @@ def caller_here(operation: Operation[..., Any]) -> Caller:
     open_database()
     project_id = EVERY_PROJECT if operation.machine_wide else projects.checkout_holding(Path.cwd()).project_id
     session = next(filter(None, map(os.environ.get, _SESSION_VARIABLES)), "")
+    place: dict[str, Any] = place_of(Path.cwd())
     if session and operation.by is Role.AGENT and not operation.machine_wide:
-        return Caller(project_id, Role.AGENT, "agent", "command", session)
+        return Caller(project_id, Role.AGENT, "agent", "command", session, **place)
     try:
         name = getpass.getuser()
     except (KeyError, OSError):  # a container's user often has no name
         name = "owner"
-    return Caller(project_id, Role.OWNER, name, "command", session)
+    return Caller(project_id, Role.OWNER, name, "command", session, **place)
 
 
 def _argument(name: str, field: dict[str, Any], *, free: bool) -> click.Argument:

@@ -1,0 +1,45 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from throughline_site.core.globs import covers, meet
+
+
+@pytest.mark.parametrize(
+    ("pattern", "inside", "outside"),
+    [
+        ("cart", "cart/tax/rates.py", "cartoon/a.py"),
+        ("./cart/", "cart/a.py", "src/cart/a.py"),
+        ("cart\\tax.py", "cart/tax.py", "cart/tax.pyc"),
+        ("cart/*.py", "cart/a.py", "cart/tax/a.py"),
+        ("cart/*", "cart/tax/a.py", "a.py"),
+        ("src/**/x.py", "src/x.py", "src/ax.py"),
+        ("src/**/x.py", "src/a/b/x.py", "lib/a/x.py"),
+        ("*.sql", "db/one.sql", "db/one.py"),
+        ("README.md", "README.md", "docs/README.md"),
+        ("web/*.{ts,tsx}", "web/a.tsx", "web/a.js"),
+        ("app/[id]/page.tsx", "app/[id]/page.tsx", "app/list/page.tsx"),
+    ],
+)
+def test_what_a_pattern_covers(pattern, inside, outside):
+    assert covers([pattern], inside)
+    assert not covers([pattern], outside)
+
+
+@pytest.mark.parametrize(("one", "other"), [("cart/**", "web/**"), ("*.sql", "a/b.py"), ("a/*.py", "a/*.js")])
+def test_patterns_that_share_no_file(one, other):
+    assert not meet([one], [other])
+
+
+def test_a_pattern_of_many_choices_or_stars_is_still_answered():
+    assert not covers(["{a,b}" * 60, "**/" * 60 + "x", "*a" * 60 + "b"], "a/" * 50 + "a" * 100)
+
+
+folders = st.lists(st.sampled_from(["a", "b", "*", "**", "a*"]), max_size=3)
+patterns = st.builds(lambda at, end: "/".join(at + end), folders, st.sampled_from([[], ["x.py"], ["*.py"], ["x.*"]]))
+
+
+@given(patterns, patterns, st.lists(st.sampled_from(["a", "b", "ab"]), max_size=3), st.sampled_from(["x.py", "x.js"]))
+def test_patterns_that_cover_one_file_meet(one, other, at, name):
+    path = "/".join([*at, name])
+    assert meet([one], [other]) or not (covers([one], path) and covers([other], path))

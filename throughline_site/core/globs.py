@@ -1,0 +1,91 @@
+"""The paths that a package or a decision declares. Hooks import this, so it stays light.
+
+A plain path is that file or folder. `*` stays inside one folder, `**` crosses any number, and `{a,b}` is either.
+A pattern with no slash, such as `*.sql`, applies at any depth.
+"""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+_ANY_FOLDERS = "**"
+_MOST_CHOICES = 64
+_CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
+
+Parts = tuple[str, ...]
+
+
+def covers(patterns: Sequence[str], path: str) -> bool:
+    """`path` is relative to the repository, with forward slashes."""
+    names = path.split("/")
+    return any(_matches(parts, names) for pattern in patterns for parts in _readings(pattern))
+
+
+def meet(ours: Sequence[str], theirs: Sequence[str]) -> bool:
+    """Whether one file could be in both. Declaring nothing means any file."""
+    own, other = ([parts for pattern in side for parts in _readings(pattern)] for side in (ours, theirs))
+    return not (ours and theirs) or any(_could_meet(one, another) for one in own for another in other)
+
+
+@lru_cache(maxsize=8192)
+def _readings(pattern: str) -> tuple[Parts, ...]:
+    spelled: list[str] = []
+    waiting = [pattern.strip().replace("\\", "/")]
+    while waiting and len(spelled) < _MOST_CHOICES:
+        text = waiting.pop()
+        if found := _CHOICE.search(text):
+            waiting += [text[: found.start()] + one + text[found.end() :] for one in found[1].split(",")]
+        else:
+            spelled.append(text)
+    return tuple(map(_parts, filter(None, spelled)))
+
+
+def _parts(text: str) -> Parts:
+    parts = tuple(part for part in text.split("/") if part not in ("", "."))
+    return (_ANY_FOLDERS, *parts) if "/" not in text and _is_wild(text) else parts
+
+
+def _is_wild(part: str) -> bool:
+    return "*" in part or "?" in part
+
+
+def _is_named(name: str, part: str) -> bool:
+    # Equality first, since web frameworks name folders `[id]`.
+    return name == part or ((_is_wild(part) or "[" in part) and fnmatchcase(name, part))
+
+
+def _matches(parts: Parts, names: Sequence[str]) -> bool:
+    reached = {0}
+    for part in parts:
+        if part == _ANY_FOLDERS:
+            reached = set(range(min(reached), len(names) + 1))
+        elif not (reached := {at + 1 for at in reached if at < len(names) and _is_named(names[at], part)}):
+            return False
+    return _takes_contents(parts) or len(names) in reached
+
+
+def _takes_contents(parts: Parts) -> bool:
+    """`src/*` takes folders whole too, but `*.sql` only files."""
+    return not parts or parts[-1] == "*" or not _is_wild(parts[-1])
+
+
+def _could_meet(ours: Parts, theirs: Parts) -> bool:
+    for one, other in zip(ours, theirs, strict=False):
+        if _ANY_FOLDERS in (one, other):
+            return not (_is_file(ours) and _is_file(theirs)) or _could_be_one_name(ours[-1], theirs[-1])
+        if not _could_be_one_name(one, other):
+            return False
+    return len(ours) == len(theirs) or _takes_contents(min(ours, theirs, key=len))
+
+
+def _is_file(parts: Parts) -> bool:
+    return "." in parts[-1][1:]
+
+
+def _could_be_one_name(one: str, other: str) -> bool:
+    if not (_is_wild(one) and _is_wild(other)):
+        return _is_named(one, other) or _is_named(other, one)
+    (start, *_, end), (other_start, *_, other_end) = (re.split(r"[*?\[\]]", part) for part in (one, other))
+    starts_agree = start.startswith(other_start) or other_start.startswith(start)
+    return starts_agree and (end.endswith(other_end) or other_end.endswith(end))
