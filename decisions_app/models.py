@@ -3,6 +3,7 @@ from typing import Literal
 
 import msgspec
 from django.db import models
+from django.utils import timezone
 
 from throughline_site.core.arguments import MAX_NAME, MAX_TITLE
 from throughline_site.core.models import Project
@@ -26,6 +27,7 @@ class DecisionView(msgspec.Struct):
     consequences: str
     paths_glob: list[str]
     source: str
+    revisit_rule: str
     revisit_on: date | None
     superseded_by: int | None
     rejection: str
@@ -33,6 +35,7 @@ class DecisionView(msgspec.Struct):
     created_at: datetime
     updated_at: datetime
     ratified_at: datetime | None
+    reaffirmed_at: datetime | None
 
 
 class Decision(MirroredRecord):
@@ -46,13 +49,25 @@ class Decision(MirroredRecord):
     alternatives = models.TextField(blank=True)
     consequences = models.TextField(blank=True)
     paths_glob = models.JSONField("paths", default=list, blank=True)
-    revisit_on = models.DateField(null=True, blank=True)
+    revisit_rule = models.CharField(
+        "revisit", max_length=MAX_NAME, blank=True, default="", help_text="A date, or a period such as 6 months."
+    )
+    revisit_on = models.DateField("next due on", null=True, blank=True)
     superseded_by = models.PositiveIntegerField(null=True, blank=True)
     rejection = models.TextField("why rejected", blank=True)
     ratified_at = models.DateTimeField(null=True, blank=True)
+    reaffirmed_at = models.DateTimeField(null=True, blank=True)
 
     class Meta(MirroredRecord.Meta):
-        indexes = [models.Index(fields=["project", "status", "number"], name="decision_by_status")]
+        indexes = [
+            models.Index(fields=["project", "status", "number"], name="decision_by_status"),
+            models.Index(fields=["project", "status", "revisit_on"], name="decision_by_due_date"),
+        ]
+
+    @property
+    def is_due(self) -> bool:
+        due_on = self.revisit_on if self.status == DecisionStatus.RATIFIED else None
+        return due_on is not None and due_on <= timezone.localdate()
 
     def view(self) -> DecisionView:
         return self.view_as(DecisionView)

@@ -15,6 +15,11 @@ _STATUSES = {word: word for word in ("proposed", "accepted", "superseded", "depr
     "approved": "accepted",
     "superceded": "superseded",  # as adr-tools writes it
 }
+_REVISIT_KEYS = (
+    *("revisit", "revisit on", "revisit by", "revisit after", "revisit every", "revisit date"),
+    *("review on", "review after", "review every", "next review"),
+)
+_PATH = re.compile(r"`([^`]+)`|\"([^\"]+)\"|'([^']+)'|((?:\{[^{}]*\}|[^\s,;`\"'])+)")
 
 
 class Adr(msgspec.Struct):
@@ -35,6 +40,10 @@ class Adr(msgspec.Struct):
     alternatives: str
     consequences: str
     substance: str  # a digest of what may not change once it is accepted
+    paths: list[str] = []
+    dated: str = ""
+    revisit: str = ""  # as written
+    revisit_line: int = 1
 
     @property
     def standing(self) -> str:
@@ -50,6 +59,7 @@ def read_adr(path: str, outline: Outline) -> Adr:
     text = "\n".join([title, *(f"{one.heading.lower()}\n{one.text}" for one in body)])
     words = re.findall(r"\w+|[<>=+#%/!$]|-(?=\w)", re.sub(r"(?m)^[ \t]*([-*+>#]+[ \t]+)+", "", text))
     is_ours = layout.folder_of(path).lower() == layout.ADR_FOLDER and not under_heading
+    revisit = next(filter(outline.value, _REVISIT_KEYS), "revisit")
     return Adr(
         path=path,
         number=layout.number_of(path) or 0,
@@ -68,7 +78,22 @@ def read_adr(path: str, outline: Outline) -> Adr:
         alternatives=outline.text_of("Considered Options", "Alternatives", "Alternatives considered"),
         consequences=outline.text_of("Consequences"),
         substance=hashlib.sha256(" ".join(words).encode()).hexdigest(),
+        paths=_paths_in(outline.value("paths") or outline.value("governs")),
+        dated=outline.value("date"),
+        revisit=outline.value(revisit),
+        revisit_line=outline.line_of(revisit),
     )
+
+
+def _paths_in(text: str) -> list[str]:
+    """Apart by commas or spaces, or a YAML list. Where some are in backticks, the rest is a remark."""
+    if text.startswith("[") and text.endswith("]"):
+        text = text[1:-1]
+    elif "`" not in text:  # the reader has taken the outermost quotes, so the rest no longer pair up
+        text = re.sub(r"[\"']", "", text)
+    found = _PATH.findall(re.sub(r"(?<!\S)\([^()]*\)(?![^\s,;])", "", text))
+    paths = [one[0] for one in found if one[0]] or ["".join(one) for one in found]
+    return list(dict.fromkeys(path for path in paths if path.lower() not in ("-", "none", "n/a", "and")))
 
 
 def _status_line(outline: Outline) -> Line:

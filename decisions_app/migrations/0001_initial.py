@@ -57,10 +57,21 @@ class Migration(migrations.Migration):
                 ("alternatives", models.TextField(blank=True)),
                 ("consequences", models.TextField(blank=True)),
                 ("paths_glob", models.JSONField(blank=True, default=list, verbose_name="paths")),
-                ("revisit_on", models.DateField(blank=True, null=True)),
+                (
+                    "revisit_rule",
+                    models.CharField(
+                        blank=True,
+                        default="",
+                        help_text="A date, or a period such as 6 months.",
+                        max_length=120,
+                        verbose_name="revisit",
+                    ),
+                ),
+                ("revisit_on", models.DateField(blank=True, null=True, verbose_name="next due on")),
                 ("superseded_by", models.PositiveIntegerField(blank=True, null=True)),
                 ("rejection", models.TextField(blank=True, verbose_name="why rejected")),
                 ("ratified_at", models.DateTimeField(blank=True, null=True)),
+                ("reaffirmed_at", models.DateTimeField(blank=True, null=True)),
                 (
                     "project",
                     models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to="core.project"),
@@ -68,7 +79,10 @@ class Migration(migrations.Migration):
             ],
             options={
                 "abstract": False,
-                "indexes": [models.Index(fields=["project", "status", "number"], name="decision_by_status")],
+                "indexes": [
+                    models.Index(fields=["project", "status", "number"], name="decision_by_status"),
+                    models.Index(fields=["project", "status", "revisit_on"], name="decision_by_due_date"),
+                ],
                 "constraints": [
                     models.UniqueConstraint(fields=("project", "number"), name="decision_number_in_project")
                 ],

@@ -1,38 +1,43 @@
 """Operations on decisions. Anyone proposes; only a human makes one binding."""
 
-from datetime import date
 from typing import Annotated, TypedDict, Unpack
 
 from django.utils import timezone
 from msgspec import Meta
 
 from decisions_app.models import Decision, DecisionStatus, DecisionView
-from throughline_site.core.arguments import Globs, Number, Prose, Text, Title, given, rule
+from decisions_app.revisiting import HOW_TO_WRITE, Rule, read_rule
+from throughline_site.core.arguments import MAX_NAME, Globs, Number, Prose, Text, Title, given
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.operations import BOTH, HUMANS, operation
 from throughline_site.core.paging import Page, Paging, paginate
 from throughline_site.core.refusals import Invalid
 
 PROPOSED, RATIFIED = DecisionStatus.PROPOSED, DecisionStatus.RATIFIED
-_DAY_RULE = "must be a date written as YYYY-MM-DD"
 
-Day = Annotated[str, Meta(description="YYYY-MM-DD", pattern=rule(r"^([0-9]{4}-[0-9]{2}-[0-9]{2})?$", _DAY_RULE))]
+# One argument for both, because each is paid for in every agent's context.
+When = Annotated[str, Meta(description="date/period", max_length=MAX_NAME)]
 
 
 class Details(TypedDict, total=False):
     alternatives: Text | None
     consequences: Text | None
     paths_glob: Globs | None
-    revisit_on: Day | None
+    revisit_on: When | None
+
+
+def _rule(text: str) -> Rule:
+    try:
+        return read_rule(text)
+    except ValueError as error:
+        raise Invalid(f"`revisit_on` must be {HOW_TO_WRITE}: {error}.") from None
 
 
 def _stored(details: Details) -> dict[str, object]:
     values = given(**details)
     if "revisit_on" in values:
-        try:
-            values["revisit_on"] = date.fromisoformat(values["revisit_on"]) if values["revisit_on"] else None
-        except ValueError as error:
-            raise Invalid(f"`revisit_on` {_DAY_RULE}: {error}.") from None
+        rule = _rule(values["revisit_on"])
+        values |= {"revisit_rule": str(rule), "revisit_on": rule.first}
     return values
 
 
@@ -65,7 +70,31 @@ def update_decision(
 def ratify_decision(caller: Caller, id: Number, expected_version: Number | None = None) -> DecisionView:
     """Make a proposed decision binding on every agent."""
     decision = Decision.editable(caller, id, expected_version)
-    decision.move(caller, RATIFIED, allowed_from=[PROPOSED], ratified_at=timezone.now())
+    due = decision.revisit_on or read_rule(decision.revisit_rule).due(timezone.localdate())
+    decision.move(caller, RATIFIED, allowed_from=[PROPOSED], ratified_at=timezone.now(), revisit_on=due)
+    return decision.view()
+
+
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST decisions/{id}/reaffirm", command="decision reaffirm")
+def reaffirm_decision(
+    caller: Caller, id: Number, revisit_on: When = "", expected_version: Number | None = None
+) -> DecisionView:
+    """Say that a ratified decision still stands. It is next due at `revisit_on`, or else after its own period."""
+    decision, today = Decision.find(caller, id), timezone.localdate()
+    decision.expect_version(expected_version)
+    decision.require([RATIFIED], "to be reaffirmed")
+    standing = read_rule(decision.revisit_rule)
+    if revisit_on.strip():
+        asked = _rule(revisit_on)
+        if asked.first and asked.first <= today:
+            raise Invalid(f"`revisit_on` must be after today, and {asked.first} is not; give a later date or a period.")
+        due, rule = asked.due(today), Rule(asked.first, asked.period or (standing.period if asked.first else None))
+    else:
+        ahead = None if decision.is_due else decision.revisit_on
+        due, rule = standing.period.after(today) if standing.period else ahead, standing
+    # An ADR's file owns its rule. When it was last reaffirmed, and so when it is next due, is working state.
+    own = {} if decision.source else {"revisit_rule": str(rule)}
+    decision.change(caller, reaffirmed_at=timezone.now(), revisit_on=due, **own)
     return decision.view()
 
 

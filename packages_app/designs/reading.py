@@ -7,6 +7,7 @@ from decisions_app.documents.adrs import Adr, read_adr, read_index
 from decisions_app.documents.findings import Finding
 from decisions_app.documents.outline import Line, Outline, Unreadable, decode, read_outline
 from decisions_app.documents.requirements import Requirement, misplaced, read_requirements
+from decisions_app.revisiting import HOW_TO_WRITE, read_rule
 from packages_app.designs import tdd_rules
 from packages_app.designs.notes import Blocker, Learning, open_blockers, read_learnings
 from packages_app.designs.tdds import Design, every_task_is_ticked, read_plan, read_tdd
@@ -98,6 +99,11 @@ def _check_tdd(reading: Reading, design: Design, outline: Outline) -> None:
 
 
 def _check_adr(reading: Reading, adr: Adr) -> None:
+    try:
+        read_rule(adr.revisit)
+    except ValueError as error:
+        message, fix = f"It will never be due for a revisit: {error}.", f"Write {HOW_TO_WRITE}."
+        reading.findings.append(Finding(adr.path, adr.revisit_line, "adr.revisit", message, fix, "warning"))
     if adr.is_foreign:
         return
     if adr.status == "unknown":

@@ -102,7 +102,7 @@ def test_a_committed_package_takes_notes_and_priority(browser, make_package):
 
 def test_the_other_forms_save(browser, human):
     forms = {
-        "decisions_app/decision": {"title": "T", "context": "C", "decision": "D", "revisit_on": "2027-06-01"},
+        "decisions_app/decision": {"title": "T", "context": "C", "decision": "D", "revisit_rule": "2027-06-01"},
         "packages_app/discovery": {"kind": "risk", "title": "T", "body": "B"},
         "packages_app/section": {"name": "roadmap", "content": "First"},
     }

@@ -77,6 +77,7 @@ def decision_page(decision: Decision) -> str:
         "Source": decision.source,
         "Superseded by": f"decision {decision.superseded_by}" if decision.superseded_by else "",
         "Revisit on": str(decision.revisit_on or ""),
+        "Reaffirmed": f"{decision.reaffirmed_at:%Y-%m-%d}" if decision.reaffirmed_at else "",
     }
     fields = {
         "Context": decision.context,

@@ -102,6 +102,7 @@ class DecisionAdmin(RecordAdmin):
     operations = (
         Action("Ratify", decisions.ratify_decision, [DecisionStatus.PROPOSED]),
         Action("Reject", decisions.reject_decision, [DecisionStatus.PROPOSED]),
+        Action("Reaffirm", decisions.reaffirm_decision, [DecisionStatus.RATIFIED], when_mirrored=True),
         Action("Supersede", decisions.supersede_decision, [DecisionStatus.RATIFIED]),
     )
 

@@ -53,22 +53,30 @@ class PackageForm(RecordForm):
 
 
 class DecisionForm(RecordForm):
-    TO_ADD = TO_EDIT = ("title", "context", "decision", "alternatives", "consequences", "paths_glob", "revisit_on")
-    SHOWN = ("project", "status", "source", *TO_EDIT, "ratified_at", "superseded_by", "rejection")
+    TO_ADD = TO_EDIT = ("title", "context", "decision", "alternatives", "consequences", "paths_glob", "revisit_rule")
+    SHOWN = (
+        "project",
+        "status",
+        "source",
+        *TO_EDIT,
+        "revisit_on",
+        "ratified_at",
+        "reaffirmed_at",
+        "superseded_by",
+        "rejection",
+    )
 
     @classmethod
     def editable(cls, record: Any) -> tuple[str, ...]:
         return cls.TO_EDIT if record.status == DecisionStatus.PROPOSED and not record.source else ()
 
-    def clean_revisit_on(self) -> str:
-        return str(self.cleaned_data["revisit_on"] or "")
-
     def add(self, caller: Caller, values: dict[str, Any]) -> int:
-        return propose_decision(caller, **values).id
+        return propose_decision(caller, revisit_on=values.pop("revisit_rule"), **values).id
 
     def edit(self, caller: Caller, changed: dict[str, Any], version: int | None) -> None:
         if changed:
-            update_decision(caller, self.instance.number, expected_version=version, **changed)
+            revisit = changed.pop("revisit_rule", None)
+            update_decision(caller, self.instance.number, expected_version=version, revisit_on=revisit, **changed)
 
 
 class DiscoveryForm(RecordForm):

@@ -1,6 +1,7 @@
 """Commands that write design documents into the current worktree."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -30,14 +31,16 @@ def _repository() -> Repository:
 @click.option("--decision", required=True, help="What was chosen.")
 @click.option("--consequences", required=True, help="What follows, good and bad.")
 @click.option("--status", type=click.Choice(["accepted", "proposed"]), default="accepted", show_default=True)
+@click.option("--paths", multiple=True, metavar="GLOB", help="Files that it governs. Repeat it for several.")
+@click.option("--revisit", default="", metavar="WHEN", help="A date, or a period such as 6 months.")
 @_scope
 @_supersedes
-def new_adr(title: str, status: str, scope: str, supersedes: tuple[int, ...], as_json: bool, **texts: str) -> None:
+def new_adr(title: str, context: str, decision: str, consequences: str, as_json: bool, **header: Any) -> None:
     """Write the next ADR, mark what it supersedes, and update the index. It binds once merged."""
     from throughline_site.workspace.design.authoring import write_adr
 
-    sections = {name.capitalize(): texts[name] for name in ("context", "decision", "consequences")}
-    path = write_adr(_repository(), title, sections, status=status, scope=scope, supersedes=supersedes)
+    sections = {"Context": context, "Decision": decision, "Consequences": consequences}
+    path = write_adr(_repository(), title, sections, **header)
     report({"path": path}, path, as_json=as_json)
 
 
@@ -56,7 +59,8 @@ def promote_decision(decision_id: int, scope: str, supersedes: tuple[int, ...], 
     sections |= {"Alternatives": one.alternatives} if one.alternatives else {}
     sections["Consequences"] = one.consequences
     scope = scope or ", ".join(one.paths_glob)
-    path = write_adr(_repository(), one.title, sections, scope=scope, supersedes=supersedes, origin=one.origin)
+    kept: dict[str, Any] = {"paths": one.paths_glob, "revisit": one.revisit_rule or str(one.revisit_on or "")}
+    path = write_adr(_repository(), one.title, sections, scope=scope, supersedes=supersedes, origin=one.origin, **kept)
     report({"path": path}, path, as_json=as_json)
 
 

@@ -31,6 +31,7 @@ ACTIONS = {
     **dict.fromkeys(("dismiss_warning", "revoke_device", "sync_documents"), ("", "")),
     **dict.fromkeys(("start_build", "pause_build", "resume_build", "cancel_build"), ("run", "id")),
     **dict.fromkeys(("approve_commands", "review_learnings"), ("", "")),
+    "reaffirm_decision": ("decision", "id"),
     "patch_state": ("section", "section"),
 }
 

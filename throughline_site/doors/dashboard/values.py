@@ -5,7 +5,7 @@ from typing import Any
 
 # What a person approves when they commit a package or ratify a decision.
 _SUBSTANCE = (
-    *("title", "paths_glob", "context", "decision", "alternatives", "consequences", "revisit_on"),
+    *("title", "paths_glob", "context", "decision", "alternatives", "consequences", "revisit_rule"),
     *("goal", "acceptance_criteria", "out_of_scope", "decisions_made", "verification", "depends_on", "parent"),
 )
 

@@ -11,6 +11,7 @@ from filelock import FileLock
 from decisions_app.documents import layout
 from decisions_app.documents.adrs import index_rows
 from decisions_app.documents.outline import Unreadable, decode, read_outline
+from decisions_app.revisiting import HOW_TO_WRITE, read_rule
 from packages_app.designs.library import Library
 from packages_app.models import Package
 from throughline_site.core import branches
@@ -34,6 +35,8 @@ def write_adr(
     *,
     status: str = "accepted",
     scope: str = "",
+    paths: Sequence[str] = (),
+    revisit: str = "",
     supersedes: Sequence[int] = (),
     origin: str = "",
 ) -> str:
@@ -42,6 +45,10 @@ def write_adr(
         raise Invalid("The decision must not be blank.")
     if supersedes and status != "accepted":
         raise Invalid("Only an accepted ADR supersedes another; drop --status, since merging is what approves it.")
+    try:
+        rule = read_rule(revisit)
+    except ValueError as error:
+        raise Invalid(f"--revisit must be {HOW_TO_WRITE}: {error}.") from None
     with _one_at_a_time(repository):
         adrs = Library.in_folder(root).decisions
         _refuse_repeat(origin, {adr.origin: adr.path for adr in adrs})
@@ -52,6 +59,7 @@ def write_adr(
         }
         number = _next_number(root, folder)
         header = {"Status": status, "Date": str(timezone.localdate()), "Scope": scope or "general"}
+        header |= {"Paths": ", ".join(f"`{path}`" for path in paths if path.strip()), "Revisit": str(rule)}
         header |= {"Supersedes": _listed(supersedes), "Promoted from": origin}
         path = f"{folder}/{number:04}-{layout.slug(title)}.md"
         _write(

@@ -2,21 +2,25 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
 from itertools import count
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.db import transaction
 from django.utils import timezone
 
 from decisions_app.documents import layout
+from decisions_app.documents.adrs import Adr
 from decisions_app.documents.findings import Finding
 from decisions_app.models import Decision, DecisionStatus, Document, Requirement
+from decisions_app.revisiting import Rule, read_date, read_rule
 from packages_app import graph
 from packages_app.designs.tdds import UNBUILT, Design, awaited_by, in_a_cycle, last_of
 from packages_app.models import OPEN, Package, Status
 from packages_app.services.lifecycle import move
 from packages_app.services.planning import free_slug
-from throughline_site.core.arguments import CONTROL, MAX_NAME, MAX_TEXT, MAX_TITLE
+from throughline_site.core.arguments import CONTROL, MAX_ITEMS, MAX_NAME, MAX_TEXT, MAX_TITLE
 from throughline_site.core.callers import Caller
 from throughline_site.core.markdown import clip
 from throughline_site.core.records import MirroredRecord
@@ -97,6 +101,8 @@ def _decisions(caller: Caller, snapshot: Snapshot, documents: Mapping[str, Docum
         ratified_at = (decision and decision.ratified_at) or (timezone.now() if adr.status == "accepted" else None)
         status = _DECISION_STATUS.get(adr.status, DecisionStatus.PROPOSED)
         values = {**texts, "source": adr.path, "status": status, "ratified_at": ratified_at}
+        values["paths_glob"] = [path for path in adr.paths if len(path) <= MAX_TITLE][:MAX_ITEMS]
+        values |= _revisiting(adr, decision, ratified_at)
         decision = decision or Decision.add(caller, **values)
         decision.change(caller, **values)
         documents[adr.path].change(caller, record=str(decision.number))
@@ -106,6 +112,20 @@ def _decisions(caller: Caller, snapshot: Snapshot, documents: Mapping[str, Docum
     for decision, _ in successors:
         is_circle = last_of(onward, decision.number) is None
         decision.change(caller, superseded_by=None if is_circle else onward.get(decision.number))
+
+
+def _revisiting(adr: Adr, decision: Decision | None, ratified_at: datetime | None) -> dict[str, Any]:
+    """While the file's rule stays the same, so does the date that a person's reaffirming gave."""
+    rule, reaffirmed_at = Rule(), decision and decision.reaffirmed_at
+    with suppress(ValueError):  # lint reports it
+        rule = read_rule(adr.revisit)
+    if decision and reaffirmed_at and decision.revisit_rule == str(rule):
+        return {}
+    since = reaffirmed_at or ratified_at
+    start = timezone.localdate(since) if since else None
+    with suppress(ValueError):
+        start = start if reaffirmed_at else read_date(adr.dated)
+    return {"revisit_rule": str(rule), "revisit_on": rule.due(start)}
 
 
 def _packages(caller: Caller, snapshot: Snapshot, documents: Mapping[str, Document]) -> dict[str, Package]:
