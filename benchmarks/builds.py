@@ -1,6 +1,7 @@
 """What the runner adds to a package: whole runs in which the agents and the four gates take no time."""
 
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -9,6 +10,12 @@ from benchmarks.measure import milliseconds, print_table, run_module
 from tests.support.builds import new_shop, writes
 
 FILES = 1000
+# A gate's real process, with all its imports, that observes nothing.
+INSTANT_GATE = """
+from gates_app import gate_process as gate
+gate._observe = lambda order: gate.GateResult(order.gate, "pass")
+gate.main()
+"""
 
 
 def main():
@@ -32,11 +39,11 @@ def measure(count):
 
 
 def inside():
+    from gates_app import gate_process
     from gates_app.authors import Authored
     from gates_app.builds import supervisor, workshop
     from gates_app.models import Run
     from gates_app.services.starting import start_build
-    from gates_app.verdicts import GATES, GateResult
     from throughline_site.core.callers import Caller, Role
     from throughline_site.core.models import Project
 
@@ -44,8 +51,9 @@ def inside():
         subprocess.run(["sh", "-c", writes(briefing.package_id)], cwd=folder, check=True)
         return Authored("ok")
 
-    judges = zip(("judge_tests", "judge_checks", "verify", "review"), GATES, strict=True)
-    instant = {name: mock.Mock(return_value=GateResult(gate, "pass")) for name, gate in judges}
     start_build(Caller(Project.objects.get().pk, Role.OWNER, "owner", "benchmark"))
-    with mock.patch.multiple(workshop, author=author, **instant):
+    with (
+        mock.patch.object(workshop, "author", author),
+        mock.patch.object(gate_process, "COMMAND", [sys.executable, "-P", "-c", INSTANT_GATE]),
+    ):
         supervisor.supervise(Run.objects.get().pk)

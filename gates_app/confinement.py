@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from platformdirs import user_cache_path
 
@@ -35,18 +36,49 @@ _CACHES = {
 _PUBLIC = ("THROUGHLINE_HOST", "THROUGHLINE_PORT")
 # Ours would mislead a project that uses the same frameworks, or point its git at another repository.
 _OURS = ("DJANGO_SETTINGS_MODULE", "CELERY_BROKER_URL", "CELERY_RESULT_BACKEND", "GIT_DIR", "GIT_INDEX_FILE")
+BUBBLEWRAP, SEATBELT = "bubblewrap", "sandbox-exec"
+_PROGRAMS = {BUBBLEWRAP: "bwrap", SEATBELT: "sandbox-exec"}
+Rules = dict[str, Literal["write", "read", "hide"]]  # by path; all else can be read
+_SEATBELT_RULES = {"write": "allow file-write*", "read": "deny file-write*", "hide": "deny file-read* file-write*"}
+_PROBE = 'echo > "$1/made"; echo > "$1/read/made"; cat "$1/hide/secret"; echo ran'
 
 
 @functools.cache
 def available() -> str:
-    """Installed is not enough: containers and some distributions forbid the namespaces."""
-    if not (program := shutil.which("bwrap")):
-        return ""
-    try:
-        tried = subprocess.run([program, *_ISOLATION, "true"], capture_output=True, timeout=10)
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return "" if tried.returncode else "bubblewrap"
+    return next((sandbox for sandbox in _PROGRAMS if _holds(sandbox)), "")
+
+
+def _holds(sandbox: str) -> bool:
+    """Installed is not enough: containers forbid namespaces, and a sandbox may start and yet not confine."""
+    if not (program := shutil.which(_PROGRAMS[sandbox])):
+        return False
+    with tempfile.TemporaryDirectory(prefix="throughline-probe-") as scratch:
+        folder = Path(scratch).resolve()
+        for name in ("read", "hide"):
+            (folder / name).mkdir()
+        (folder / "hide/secret").write_text("seen")
+        rules: Rules = {str(folder): "write", str(folder / "read"): "read", str(folder / "hide"): "hide"}
+        command = [program, *_arguments(sandbox, rules), "sh", "-c", _PROBE, "probe", str(folder)]
+        try:
+            tried = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
+        except (OSError, subprocess.TimeoutExpired):
+            return False
+        return tried.stdout == b"ran\n" and list(folder.rglob("made")) == [folder / "made"]
+
+
+def _arguments(sandbox: str, rules: Rules) -> list[str]:
+    paths = sorted(rules)  # a folder comes before what is inside it, and in both sandboxes the later rule wins
+    if sandbox == SEATBELT:
+        profile = ['(version 1) (allow default) (deny file-write*) (allow file-write* (subpath "/dev"))']
+        profile += [f'({_SEATBELT_RULES[rules[path]]} (subpath (param "P{n}")))' for n, path in enumerate(paths)]
+        return ["-p", "\n".join(profile), *(f"-DP{n}={path}" for n, path in enumerate(paths)), "--"]
+    mounts: list[str] = []
+    for path in paths:
+        if rules[path] != "hide":
+            mounts += ["--bind" if rules[path] == "write" else "--ro-bind", path, path]
+        else:
+            mounts += ["--tmpfs", path] if Path(path).is_dir() else ["--ro-bind", os.devnull, path]
+    return [*_ISOLATION, *mounts, "--"]
 
 
 def clean_environment() -> dict[str, str]:
@@ -65,20 +97,22 @@ def client_instructions() -> list[Path]:
     return [*(config.claude_dir() / name for name in of_claude), *(config.codex_home() / name for name in of_codex)]
 
 
-def confiner(user_tree: Path) -> Confine:
-    if not available():
+def confiner(user_tree: Path, sandbox: str | None = None) -> Confine:
+    if not (chosen := available() if sandbox is None else sandbox):
         return unconfined
-    program = str(shutil.which("bwrap"))  # now, since a command's own PATH starts inside the branch
+    program = str(shutil.which(_PROGRAMS[chosen]))  # now, since a command's own PATH starts inside the branch
 
     def confine(command: Sequence[str], writable: Sequence[Path]) -> list[str]:
-        mounts = {path: ["--bind", path, path] for path in _existing([*_shared(), *writable])}
-        mounts |= {path: ["--ro-bind", path, path] for path in _existing(_protected(user_tree, writable))}
-        for path in _existing(_hidden()):
-            mounts[path] = ["--tmpfs", path] if Path(path).is_dir() else ["--ro-bind", os.devnull, path]
-        # Sorted, a folder comes before what is inside it, so the more specific rule wins.
-        return [program, *_ISOLATION, *(word for path in sorted(mounts) for word in mounts[path]), "--", *command]
+        rules: Rules = dict.fromkeys(_existing([*_shared(), *writable]), "write")
+        rules |= dict.fromkeys(_existing(_protected(user_tree, writable)), "read")
+        rules |= dict.fromkeys(_existing(_hidden()), "hide")
+        return [program, *_arguments(chosen, rules), *command]
 
     return confine
+
+
+def importing_from(python_path: str, confine: Confine) -> Confine:
+    return lambda command, writable: confine(["env", f"PYTHONPATH={python_path}", *command], writable)
 
 
 def _shared() -> list[Path]:
@@ -86,7 +120,8 @@ def _shared() -> list[Path]:
     for cache in caches:  # under a read-only home, a tool could not make its own
         with contextlib.suppress(OSError):
             cache.mkdir(parents=True, exist_ok=True)
-    return [Path("/tmp"), Path(tempfile.gettempdir()), *caches]
+    # Not tempfile's folder, which in a gate's process is its private one.
+    return [Path("/tmp"), Path(os.environ.get("TMPDIR") or "/tmp"), *caches]
 
 
 def _protected(user_tree: Path, writable: Sequence[Path]) -> list[Path]:

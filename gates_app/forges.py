@@ -82,6 +82,11 @@ def open_pull_request(root: Path, request: PullRequest) -> str | None:
     return None
 
 
+def _address_of_origin(root: Path) -> str:
+    """Without a token that it may hold, since any user can read a command line."""
+    return re.sub(r"^(https?://)[^/]*@", r"\1", git(root, "remote", "get-url", "origin"))
+
+
 def _listed(root: Path, *command: str) -> list[dict[str, str]]:
     try:
         return list(json.loads(_run(root, *command)) or [])
@@ -91,6 +96,8 @@ def _listed(root: Path, *command: str) -> list[dict[str, str]]:
 
 def _run(root: Path, *command: str, sent: str = "") -> str:
     name = " ".join(command[:3])
+    if git(root, "remote").split() != ["origin"]:  # in a fork, both programs would choose `upstream`
+        command = (*command, f"--repo={_address_of_origin(root)}")
     try:
         done = subprocess.run(command, cwd=root, input=sent.encode(), capture_output=True, timeout=NETWORK_SECONDS)
     except subprocess.TimeoutExpired:

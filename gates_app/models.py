@@ -88,8 +88,10 @@ class Run(Halting):
     base_commit = models.CharField(max_length=64, blank=True)
     checks = models.JSONField(default=dict, help_text="The approved commands.")
     agents = models.JSONField(default=dict, help_text="The author, the verifier and the reviewer.")
+    submitter = models.TextField(blank=True, help_text="The client and model that submitted the branch, if known.")
     started_by = models.TextField(blank=True)
     session = models.CharField(max_length=MAX_NAME, blank=True, help_text="The conversation that started it.")
+    is_told = models.BooleanField(default=False, help_text="Whether that conversation has heard how it ended.")
     halt_package = models.CharField(max_length=MAX_NAME, blank=True)
     resume_at = models.DateTimeField(null=True, blank=True, help_text="When a pause ends by itself.")
     max_tokens = models.PositiveBigIntegerField(null=True, blank=True)
@@ -109,7 +111,10 @@ class Run(Halting):
             models.UniqueConstraint(fields=["project", "key"], name="run_id_in_project"),
             models.UniqueConstraint(fields=["project"], condition=models.Q(state__in=ACTIVE), name="one_active_run"),
         ]
-        indexes = [models.Index(fields=["state"], name="run_by_state")]
+        indexes = [
+            models.Index(fields=["state"], name="run_by_state"),
+            models.Index(fields=["session"], name="run_by_session"),
+        ]
 
     def __str__(self) -> str:
         return f"run {self.key}"
@@ -135,6 +140,15 @@ class Run(Halting):
         raise NotFound(f"There is no run{f' {id}' if id else ''} in this project; `throughline build` starts one.")
 
     @property
+    def cast(self) -> dict[str, str]:
+        """`agents` is as it was approved. For a submitted branch, two of them may change places."""
+        if not self.submitter:
+            return dict(self.agents)
+        from gates_app.agents.roles import Cast, judging
+
+        return judging(Cast(**self.agents), self.submitter)._asdict()
+
+    @property
     def holder(self) -> str:
         return f"{Package.BUILD_HOLDER}{self.key}"
 
@@ -150,7 +164,7 @@ class Build(Halting):
     package = models.ForeignKey(Package, models.PROTECT, related_name="builds")
     status = models.CharField(max_length=10, choices=BuildStatus, default=BuildStatus.QUEUED)
     stage = models.CharField(max_length=20, blank=True, help_text="setup, author, rework, a gate, flip or publish.")
-    briefing = models.JSONField(default=dict, help_text="The package as it stood when the run was asked for.")
+    briefing = models.JSONField(default=dict, help_text="The package as it stood when the run was last asked for.")
     branch = models.TextField()
     base = models.CharField(max_length=64, blank=True)
     head = models.CharField(max_length=64, blank=True)
@@ -158,6 +172,8 @@ class Build(Halting):
     steps_reviewed = models.PositiveSmallIntegerField(default=0)
     reviewed_through = models.CharField(max_length=64, blank=True)
     reworks = models.PositiveSmallIntegerField(default=0)
+    attempts = models.JSONField(default=dict, help_text="Reworks since the last recovery, by gate and step.")
+    revised_at = models.DateTimeField(null=True, blank=True, help_text="When a resume found its design revised.")
     verified_commit = models.CharField(max_length=64, blank=True, help_text="Where the four gates passed.")
     diff = models.JSONField(default=dict, help_text="Lines added and removed, by file.")
     pushed = models.BooleanField(default=False)
@@ -175,6 +191,10 @@ class Build(Halting):
     @property
     def run_key(self) -> str:
         return self.run.key
+
+    def still_holds(self, verdict: "Verdict") -> bool:
+        """Every gate but ci-checks reads the design, so a revision voids it."""
+        return verdict.gate == "ci-checks" or not self.revised_at or verdict.created_at >= self.revised_at
 
     @property
     def steps(self) -> list[str]:

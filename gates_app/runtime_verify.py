@@ -34,7 +34,9 @@ class Verification(msgspec.Struct, forbid_unknown_fields=True):
     verdict: Annotated[Literal["pass", "fail", "blocked", "skip"], TYPED]
 
 
-def verify(agent: str, checkout: Path, briefing: Briefing, *, log: Path, confine: Confine) -> GateResult:
+def verify(
+    agent: str, checkout: Path, briefing: Briefing, *, author: str = "", log: Path, confine: Confine
+) -> GateResult:
     plan = plans.read(briefing.verification_plan)
     if plan.skip:
         return GateResult("runtime-verify", "skip", evidence={"reason": plan.skip})
@@ -53,6 +55,8 @@ def verify(agent: str, checkout: Path, briefing: Briefing, *, log: Path, confine
     verifier = Agent.named(agent)
     if not verifier.model and plans.is_mechanical(prose):
         verifier = verifier._replace(model=CLIENTS[verifier.client].cheaper_model())
+    elif not verifier.model and author.partition(":")[0] == verifier.client:
+        verifier = Agent.named(author)
     attempt, before = Attempt(verifier, Job("verifier", checkout), log, confine), _edits(checkout)
     prompt = for_verifier(briefing, checkout, briefing.verification_plan.strip() or prose)
     answer = attempt.ask(prompt, Verification, config.gate_seconds())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gates_app.agents.endings import Ending, Event, Outcome, Progress, ending_of_status
 from gates_app.agents.jobs import Job
-from gates_app.agents.process import Launch
+from gates_app.agents.process import Launch, ask_client
 from throughline_site.core import config
 
 _READING = "Read,Grep,Glob"
@@ -27,6 +27,12 @@ def is_same_model(one: str, other: str) -> bool:
 
 def cheaper_model() -> str:
     return "haiku"
+
+
+def sign_in_needed() -> str:
+    """The command that signs in, if the client says that it has no sign-in, key or other provider."""
+    is_signed_out = re.search(r'"loggedIn":\s*false', ask_client("claude", "auth", "status").output)
+    return "claude auth login" if is_signed_out else ""
 
 
 def own_folder() -> Path:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import tomllib
 from datetime import datetime, timedelta
@@ -10,10 +11,11 @@ from typing import Any
 
 from gates_app.agents.endings import Ending, Event, Outcome, Progress, ending_of_status
 from gates_app.agents.jobs import Job
-from gates_app.agents.process import Launch, run
+from gates_app.agents.process import Launch, ask_client
 from throughline_site.core import config
 
-_CATALOGUE_SECONDS = 30
+_KEY_VARIABLES = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY", "OPENAI_BASE_URL")
+_OWN_PROVIDER = ("model_provider", "openai_base_url", "profile")
 _PHRASES = {
     "hit your usage limit": Ending.USAGE_LIMIT,
     "at capacity": Ending.TRANSIENT,
@@ -24,7 +26,7 @@ _PHRASES = {
 
 def models() -> list[str]:
     """Strongest first. Codex has no aliases, so the installed version is asked for its catalogue."""
-    listing = run(Launch(["codex", "debug", "models", "--bundled"], Path.home(), {}), "", _CATALOGUE_SECONDS)
+    listing = ask_client("codex", "debug", "models", "--bundled")
     try:
         offered = [model for model in json.loads(listing.output)["models"] if model["visibility"] == "list"]
         return [model["slug"] for model in sorted(offered, key=lambda model: model["priority"])]
@@ -41,6 +43,16 @@ def cheaper_model() -> str:
     return next((model for model in models() if re.search(r"mini|nano|luna", model)), "")
 
 
+def sign_in_needed() -> str:
+    """Codex says "Not logged in" even where a key or another provider would serve, so then it is not asked."""
+    has_provider = any(_users_settings().get(name, "openai") != "openai" for name in _OWN_PROVIDER)
+    may_have_more = (own_folder() / ".env").exists() or Path("/etc/codex").exists()
+    if has_provider or may_have_more or any(map(os.environ.get, _KEY_VARIABLES)):
+        return ""
+    status = ask_client("codex", "login", "status")
+    return "codex login" if status.status and "Not logged in" in status.output + status.errors else ""
+
+
 def own_folder() -> Path:
     return config.codex_home()
 
@@ -48,15 +60,16 @@ def own_folder() -> Path:
 def launch(job: Job, model: str, schema: Path) -> Launch:
     """Inside the branch Codex would obey it and start its servers, so a judge starts beside the schema instead."""
     # The sandbox does not hold MCP servers, so the user's own are turned off too.
-    servers: dict[str, Any] = {name: {"enabled": False} for name in _users_servers()}
+    servers: dict[str, Any] = {name: {"enabled": False} for name in _users_settings().get("mcp_servers", {})}
     variables: dict[str, str] = {}
     if job.mcp_server:
         # Settings merge, so under the name of a server of the user's ours would be mixed with it.
         name = "throughline_build" if "throughline" in servers else "throughline"
         servers[name], variables = _server(job.mcp_server)
+    own_sandbox = "read-only" if job.role == "reviewer" else "workspace-write"
     command = [
         *("codex", "exec", "--json", "--skip-git-repo-check", "--output-schema", str(schema)),
-        *("-s", "read-only" if job.role == "reviewer" else "workspace-write"),
+        *("-s", "danger-full-access" if job.in_seatbelt else own_sandbox),
         *("-c", 'approval_policy="never"', "-c", f"mcp_servers={_toml(servers)}"),
         *("-c", "sandbox_workspace_write.network_access=true"),  # tests and plans use loopback
         # It would wait one second for ours. Were ours `required`, a server that is down would stop the build.
@@ -112,11 +125,11 @@ def resets_at(events: list[Event]) -> int | None:
     return None
 
 
-def _users_servers() -> list[str]:
+def _users_settings() -> dict[str, Any]:
     try:
-        return list(tomllib.loads((config.codex_home() / "config.toml").read_text("utf-8-sig")).get("mcp_servers", {}))
+        return tomllib.loads((config.codex_home() / "config.toml").read_text("utf-8-sig"))
     except (OSError, ValueError):
-        return []
+        return {}
 
 
 def outcome(events: list[Event]) -> Outcome | None:

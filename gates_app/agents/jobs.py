@@ -11,3 +11,4 @@ class Job(NamedTuple):
     folder: Path
     mcp_server: dict[str, Any] | None = None  # as in .mcp.json: command, args and env, or url and headers
     reading: Path | None = None  # a further folder to read
+    in_seatbelt: bool = False  # inside which macOS starts no other sandbox

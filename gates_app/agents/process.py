@@ -1,6 +1,7 @@
 """One process, which ends by its deadline and leaves nothing running."""
 
 import contextlib
+import math
 import os
 import selectors
 import signal
@@ -20,6 +21,7 @@ from gates_app.confinement import clean_environment
 KEPT_BYTES = 8 * 1024 * 1024
 _GRACE_SECONDS = 5
 _CENSUS_SECONDS = 0.5
+_QUESTION_SECONDS = 30
 # An agent often starts us. With these, the new process would take itself for a part of that agent's session.
 _OF_THE_CALLER = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT", "CODEX_THREAD_ID")
 
@@ -34,13 +36,16 @@ class Exit(NamedTuple):
     status: int | None  # None when the time ran out
     output: str  # the end of it, after a flood
     errors: str
+    was_silent: bool = False  # and so was stopped before its time
 
 
 class _Stream:
     def __init__(self, on_line: Callable[[bytes], None] | None = None) -> None:
         self.kept, self.unended, self.on_line = bytearray(), bytearray(), on_line
+        self.heard_at = time.monotonic()
 
     def take(self, data: bytes) -> None:
+        self.heard_at = time.monotonic()
         self.kept += data
         del self.kept[:-KEPT_BYTES]
         if self.on_line:
@@ -52,8 +57,14 @@ class _Stream:
                 self.unended += rest
 
 
-def run(launch: Launch, prompt: str, seconds: float, on_line: Callable[[bytes], None] | None = None) -> Exit:
-    output, errors = _Stream(on_line), _Stream()
+def run(
+    launch: Launch,
+    prompt: str,
+    seconds: float,
+    on_line: Callable[[bytes], None] | None = None,
+    silence: float = math.inf,
+) -> Exit:
+    output, errors, was_silent = _Stream(on_line), _Stream(), False
     family: set[psutil.Process] = set()
     with _exiting_on_sigterm(), _start(launch, prompt) as process, selectors.DefaultSelector() as pipes:
         try:
@@ -63,6 +74,8 @@ def run(launch: Launch, prompt: str, seconds: float, on_line: Callable[[bytes], 
             deadline, census = time.monotonic() + seconds, 0.0
             # Not until the pipes close: a command that the agent left behind holds them open.
             while (status := process.poll()) is None and (now := time.monotonic()) < deadline:
+                if was_silent := now > output.heard_at + silence:
+                    break
                 if now > census:
                     family, census = _family(process, family), now + _CENSUS_SECONDS
                 _read(pipes, 0.05 if pipes.get_map() else 0.002)
@@ -71,7 +84,15 @@ def run(launch: Launch, prompt: str, seconds: float, on_line: Callable[[bytes], 
         deadline = time.monotonic() + 1
         while _read(pipes, 0) and time.monotonic() < deadline:
             pass
-    return Exit(status, output.kept.decode(errors="replace"), errors.kept.decode(errors="replace"))
+    return Exit(status, output.kept.decode(errors="replace"), errors.kept.decode(errors="replace"), was_silent)
+
+
+def ask_client(*command: str) -> Exit:
+    """A question that a client answers without its service, asked outside any project."""
+    try:
+        return run(Launch(list(command), Path.home(), {}), "", _QUESTION_SECONDS)
+    except OSError as error:
+        return Exit(None, "", str(error))
 
 
 def _start(launch: Launch, prompt: str) -> subprocess.Popen[bytes]:

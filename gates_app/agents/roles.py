@@ -20,13 +20,33 @@ def cast(settings_agents: Mapping[str, str]) -> Cast:
     return Cast(str(author), str(verifier), str(other_than(author, settings_agents)))
 
 
+def judging(cast: Cast, submitter: str) -> Cast:
+    """For a branch that `submitter` wrote. Its reviewer is the approved agent that is least like it."""
+    client, _, model = submitter.partition(":")
+
+    def likeness(name: str) -> int:
+        one = Agent.named(name)
+        if one.client != client:
+            return 0
+        if not (one.model and model):
+            return 2
+        return 3 if CLIENTS[client].is_same_model(one.model, model) else 1
+
+    if likeness(cast.author) < likeness(cast.reviewer):
+        return cast._replace(author=cast.reviewer, reviewer=cast.author)
+    return cast
+
+
 def preflight(cast: Cast) -> list[str]:
-    """A lapsed sign-in shows only when the client is used, and then halts the run."""
-    missing: dict[str, list[str]] = {}
+    """A client knows only whether it has a credential. One that has lapsed halts the run when it is used."""
+    roles: dict[str, list[str]] = {}
     for role, name in cast._asdict().items():
-        if not shutil.which(client := Agent.named(name).client):
-            missing.setdefault(client, []).append(role)
-    return [
-        f"{client} is not on PATH; install it, or name another {', '.join(roles)} under [agents] in throughline.toml."
-        for client, roles in missing.items()
-    ]
+        roles.setdefault(Agent.named(name).client, []).append(role)
+    problems = []
+    for client, played in roles.items():
+        otherwise = f"or name another {', '.join(played)} under [agents] in throughline.toml"
+        if not shutil.which(client):
+            problems.append(f"{client} is not on PATH; install it, {otherwise}.")
+        elif command := CLIENTS[client].sign_in_needed():
+            problems.append(f"{client} is not signed in; run `{command}`, {otherwise}.")
+    return problems

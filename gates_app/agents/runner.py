@@ -14,7 +14,7 @@ from gates_app.agents.choice import CLIENTS, Agent
 from gates_app.agents.endings import Ending, Event, Interrupted, Outcome, cause_of
 from gates_app.agents.jobs import Job
 from gates_app.agents.logs import note, note_session
-from gates_app.confinement import client_instructions
+from gates_app.confinement import SEATBELT, available, client_instructions
 from gates_app.verdicts import Confine, unconfined
 from throughline_site.core import config
 from throughline_site.core.markdown import clip
@@ -74,6 +74,9 @@ class Attempt:
         if not shutil.which(self.agent.client):
             return Outcome(Ending.FAILED, f"{self.agent.client} is not on PATH")
         ended = self._run(prompt, shape, seconds)
+        if ended.was_silent:
+            silence = f"{config.silent_seconds()} seconds, the limit in THROUGHLINE_BUILD_INTER_EVENT_TIMEOUT"
+            return Outcome(Ending.TIMED_OUT, f"it printed nothing for {silence}")
         if ended.status is None:
             return Outcome(Ending.TIMED_OUT, f"it was stopped after {seconds} seconds")
         outcome = self.client.outcome(list(self._last_events))
@@ -92,11 +95,13 @@ class Attempt:
         with TemporaryDirectory(prefix="throughline-agent-") as scratch:
             schema = Path(scratch, "verdict.json")
             schema.write_text(_schema_of(shape))
-            launch = self.client.launch(self.job, self.agent.model, schema)
+            in_seatbelt = self.confine is not unconfined and available() == SEATBELT
+            launch = self.client.launch(self.job._replace(in_seatbelt=in_seatbelt), self.agent.model, schema)
             self.client.own_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-            writable = [self.client.own_folder(), *([] if self.job.role == "reviewer" else [self.job.folder])]
+            writable = [self.client.own_folder(), Path(scratch)]
+            writable += [] if self.job.role == "reviewer" else [self.job.folder]
             launch = launch._replace(command=self.confine(launch.command, writable))
-            return process.run(launch, prompt, seconds, self._hear)
+            return process.run(launch, prompt, seconds, self._hear, config.silent_seconds())
 
     def _hear(self, line: bytes) -> None:
         try:

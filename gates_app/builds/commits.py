@@ -14,9 +14,10 @@ from throughline_site.core.branches import GitFailed, git, git_bytes
 NO_PROGRAMS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")
 
 
-def commit_tree(root: Path, tree: str, parent: str, message: str) -> str:
+def commit_tree(root: Path, tree: str, parent: str, message: str, merged: str = "") -> str:
     sent = message.replace("\0", "").encode(errors="replace") + b"\n"
-    return git_bytes(root, *_identity(root), "commit-tree", tree, "-p", parent, sent=sent).decode().strip()
+    parents = ["-p", parent, *(["-p", merged] if merged else [])]
+    return git_bytes(root, *identity(root), "commit-tree", tree, *parents, sent=sent).decode().strip()
 
 
 def commit_files(root: Path, parent: str, files: Mapping[str, bytes], message: str) -> str:
@@ -58,7 +59,7 @@ def lines_changed(root: Path, base: str, head: str) -> dict[str, list[int]]:
 
 
 @cache
-def _identity(root: Path) -> tuple[str, ...]:
+def identity(root: Path) -> tuple[str, ...]:
     try:
         git(root, "var", "GIT_COMMITTER_IDENT")
     except GitFailed:

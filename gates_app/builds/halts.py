@@ -18,17 +18,19 @@ class Cause(StrEnum):
     GATE_FAILED = "gate-fail"
     GATE_BLOCKED = "verify-unobservable"
     REWORK_EXHAUSTED = "rework-budget-exhausted"
+    REWORK_TOO_LARGE = "rework-scope-exceeded"
     STRUCTURAL = "structural-finding"
     DESIGN = "design-escalation"
     PACKAGE_CHANGED = "package-changed"
     DIVERGED = "resume-blocked-branch-divergence"
+    CONFLICT = "resume-blocked-integration-conflict"
     GIT = "git-failed"
     PUBLISH = "publish-failed"
     RUNNER = "unclean-exit"
 
 
 _RECOVER = "then run `throughline build --recover`."
-_REDESIGN = "Revise the design (/tdd-author) or the package, then run `throughline build` again."
+_REDESIGN = f"Revise the design (/tdd-author) and merge it, or redraft the package, {_RECOVER}"
 
 NEXT_ACTIONS = {
     Cause.PAUSED: "Run `throughline build` to go on.",
@@ -45,16 +47,18 @@ NEXT_ACTIONS = {
     Cause.GATE_FAILED: "Mend the findings, commit, and submit the branch again.",
     Cause.GATE_BLOCKED: f"Supply what the gate could not reach, {_RECOVER}",
     Cause.REWORK_EXHAUSTED: f"Commit a fix on the branch, or leave it for more rework, {_RECOVER}",
+    Cause.REWORK_TOO_LARGE: f"Commit a fix on the branch, or raise THROUGHLINE_REWORK_SCOPE_FLOOR, {_RECOVER}",
     Cause.STRUCTURAL: _REDESIGN,
     Cause.DESIGN: _REDESIGN,
     Cause.PACKAGE_CHANGED: f"Make the package ready again, {_RECOVER}",
     Cause.DIVERGED: f"Put the branch back on the run's last commit, or on one after it, {_RECOVER}",
+    Cause.CONFLICT: f"Merge the integration branch into the build's branch yourself, {_RECOVER}",
     Cause.GIT: f"Mend what git reports, {_RECOVER}",
     Cause.PUBLISH: f"Mend the remote or sign in to its program, {_RECOVER} No gate is repeated.",
     Cause.RUNNER: f"Read the runner's log, {_RECOVER}",
 }
 # These are faults of the design, so they go to BLOCKERS.md and become blocker discoveries.
-FOR_THE_DESIGNER = (Cause.STRUCTURAL, Cause.DESIGN, Cause.REWORK_EXHAUSTED)
+FOR_THE_DESIGNER = (Cause.STRUCTURAL, Cause.DESIGN, Cause.REWORK_EXHAUSTED, Cause.REWORK_TOO_LARGE)
 
 
 class Halt(Exception):

@@ -1,5 +1,7 @@
 """A package becomes done and verified once the commit on which its gates passed has been merged."""
 
+from bisect import bisect_left
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,8 +19,15 @@ from throughline_site.core.callers import Caller
 def settle_merged(caller: Caller, root: Path, integration: str) -> None:
     unmerged = Build.objects.filter(run__project=caller.project_id, status=BuildStatus.DONE, merged_at=None)
     for build in unmerged.filter(package__verified=False, package__status__in=[*COMMITTED, Status.DONE]):
-        if _is_for_this_package(build) and _is_merged(root, build, integration):
-            _settle(caller, build, verified=not _gained_commits(root, build, integration))
+        if _is_for_this_package(build):
+            with suppress(GitFailed):  # a commit that is gone
+                has_gained = any(_is_gained_and_merged(root, build, tip, integration) for tip in _tips(root, build))
+                if (
+                    has_gained
+                    or contains(root, integration, build.verified_commit)
+                    or _holds(root, integration, build.head)
+                ):
+                    _settle(caller, build, verified=not has_gained and _landed_as_judged(root, build, integration))
 
 
 def _is_for_this_package(build: Build) -> bool:
@@ -26,15 +35,50 @@ def _is_for_this_package(build: Build) -> bool:
     return bool(build.package.source) or build.briefing["criteria"] == build.package.acceptance_criteria
 
 
-def _gained_commits(root: Path, build: Build, integration: str) -> bool:
-    """Whether work that no gate saw was merged with the branch. Catching up with a merge is not such work."""
-    judged = [f"^{head}" for head in build.run.builds.exclude(head="").values_list("head", flat=True)]
-    for tip in filter(None, tips_of(build.branch, tips(root))):
-        with suppress(GitFailed):
-            for commit in git(root, "rev-list", "--first-parent", "--no-merges", tip, *judged).split():
-                if contains(root, integration, commit):
-                    return True
-    return False
+def _landed_as_judged(root: Path, build: Build, integration: str) -> bool:
+    """Reads the commit that brought the work, since the branch may be gone. Catching up with a merge is no new work."""
+    judged = build.verified_commit
+    if not (line := git(root, "rev-list", "--first-parent", "--reverse", integration, f"^{judged}").split()):
+        return True
+    if contains(root, integration, judged):
+        landing = _first(line, lambda commit: contains(root, commit, judged))
+        later = set(_unjudged(root, build, "--ancestry-path", f"^{judged}", landing))
+        is_fast_forward = contains(root, f"{landing}^", judged)
+        return is_fast_forward or not later & set(_unjudged(root, build, landing, f"^{landing}^"))
+    landing = _first(line, lambda commit: _holds(root, commit, build.head))
+    tree = git(root, "rev-parse", f"{landing}^{{tree}}")
+    is_squash = any(_merged_tree(root, f"{landing}^", head) == tree for head in _judged(build))
+    return is_squash or git(root, "cherry", build.head, landing, f"{landing}^").startswith("-")  # or a rebase
+
+
+def _first(commits: list[str], holds: Callable[[str], bool]) -> str:
+    """The last of them is known to."""
+    return commits[bisect_left(commits, True, hi=len(commits) - 1, key=holds)]
+
+
+def _is_gained_and_merged(root: Path, build: Build, tip: str, integration: str) -> bool:
+    gained = _unjudged(root, build, "--first-parent", tip)
+    # The oldest, since the branch may have gone on after it was merged.
+    return (
+        bool(gained)
+        and contains(root, tip, build.head)
+        and any(_holds(root, integration, one) for one in {gained[-1], tip})
+    )
+
+
+def _unjudged(root: Path, build: Build, *span: str) -> list[str]:
+    return git(
+        root, "rev-list", "--ignore-missing", "--no-merges", *span, *(f"^{one}" for one in _judged(build))
+    ).split()
+
+
+def _judged(build: Build) -> list[str]:
+    """A stack may be merged in one go."""
+    return list(build.run.builds.filter(status=BuildStatus.DONE).values_list("head", flat=True))
+
+
+def _tips(root: Path, build: Build) -> set[str]:
+    return set(tips_of(build.branch, tips(root))) - {"", build.head}
 
 
 @transaction.atomic
@@ -52,11 +96,14 @@ def _settle(caller: Caller, build: Build, *, verified: bool) -> None:
     build.change(caller, merged_at=timezone.now())
 
 
-def _is_merged(root: Path, build: Build, integration: str) -> bool:
-    with suppress(GitFailed):  # a conflict, or a commit that is gone
-        if contains(root, integration, build.verified_commit):
-            return True
-        # After a squash or a rebase the commit is absent, but merging it again would change nothing.
-        again = git(root, "merge-tree", "--write-tree", integration, build.head)
-        return again == git(root, "rev-parse", f"{integration}^{{tree}}")
-    return False
+def _holds(root: Path, commit: str, work: str) -> bool:
+    """After a squash or a rebase the work's commit is absent, but merging it again would change nothing."""
+    return contains(root, commit, work) or _merged_tree(root, commit, work) == git(
+        root, "rev-parse", f"{commit}^{{tree}}"
+    )
+
+
+def _merged_tree(root: Path, ours: str, theirs: str) -> str:
+    with suppress(GitFailed):  # a conflict
+        return git(root, "merge-tree", "--write-tree", ours, theirs)
+    return ""

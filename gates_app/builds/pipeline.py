@@ -12,11 +12,13 @@ from gates_app.builds.publishing import publish
 from gates_app.builds.report import pull_request_body
 from gates_app.builds.workshop import Workshop
 from gates_app.models import Build, BuildStatus, Mode, Verdict
-from gates_app.verdicts import GATES, GateName
+from gates_app.verdicts import GATES, GateFinding, GateName
 from packages_app.models import Package
 from throughline_site.core import config
 from throughline_site.core.branches import GitFailed
 from throughline_site.core.markdown import clip, printable
+
+OVERSIZED_TRIES = 2
 
 
 class Pipeline:
@@ -58,6 +60,20 @@ class Pipeline:
             self.ledger.save(build, head=tip, verified_commit="")  # a person's commits, which the gates must see
         elif tip or build.head != build.base:
             commits.advance(self.root, build.branch, build.head)
+        if not build.verified_commit:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        """The base takes in the integration branch as the head does, so that the gates see only this package's work."""
+        build, name = self.build, _line(self.run.base_branch, 100)
+        if commits.contains(self.root, build.base, self.run.base_commit):
+            return
+        base = self.workshop.merged(build.base, self.run.base_commit, f"Merge {name} into the packages below")
+        if build.head == build.base:
+            self.ledger.progress(build, base=base, head=base)
+        else:
+            head = self.workshop.merged(build.head, base, f"Merge {name} into {build.branch}")
+            self._move_to(head, base=base, reviewed_through="")
 
     def _take_steps(self) -> None:
         build, steps = self.build, self.build.steps
@@ -77,7 +93,11 @@ class Pipeline:
     def _verdict(self, gate: GateName, base: str, step: int = 0) -> Verdict:
         """A failure stands too, or killing the runner would buy another try at a review."""
         earlier = self.build.verdicts.filter(gate=gate, base=base, commit=self.build.head, step=step).last()
-        if earlier and (earlier.is_cleared or earlier.created_at >= self.run.attempt_at):
+        if (
+            earlier
+            and self.build.still_holds(earlier)
+            and (earlier.is_cleared or earlier.created_at >= self.run.attempt_at)
+        ):
             return earlier
         self.ledger.require_tokens()
         self.ledger.enter(self.build, gate)
@@ -97,13 +117,25 @@ class Pipeline:
             raise Halt(Cause.GATE_FAILED, findings, gate)
         if any(one.structural for one in stopping):
             raise Halt(Cause.STRUCTURAL, findings, gate)
-        if build.reworks >= config.most_reworks():
+        place = f"{gate} {failed.step}"
+        if (made := build.attempts.get(place, 0)) >= config.most_reworks():
             raise Halt(Cause.REWORK_EXHAUSTED, findings, gate)
-        task = (
-            f"Rework: the {gate} gate failed. Mend these findings, and change nothing else.\n{clip(findings, 20_000)}"
-        )
-        head = self._write("rework", f"rework({build.reworks + 1})", f"mend what {gate} found", task, gate)
-        self._move_to(head, reworks=build.reworks + 1)
+        head = self._mend(gate, findings, sum(map(_allowance, stopping)) or config.rework_scope_floor())
+        self._move_to(head, reworks=build.reworks + 1, attempts=build.attempts | {place: made + 1})
+
+    def _mend(self, gate: str, findings: str, most_lines: int) -> str:
+        """An attempt that is too large is thrown away, and is not counted."""
+        rule = f"Mend these findings, and change nothing else: at most {most_lines} lines of code, apart from tests."
+        excess = ""
+        for _ in range(OVERSIZED_TRIES):
+            task = f"Rework: the {gate} gate failed. {rule} {excess}\n{clip(findings, 20_000)}"
+            head = self._write("rework", f"rework({self.build.reworks + 1})", f"mend what {gate} found", task, gate)
+            if (size := self.workshop.size_of_rework(head)) <= most_lines:
+                return head
+            self.workshop.tree.go_back(self.build.head)
+            excess = f"A rework of {size} lines, against a bound of {most_lines}, was discarded."
+            self.ledger.log(self.build, excess)
+        raise Halt(Cause.REWORK_TOO_LARGE, f"{excess}\n{findings}", gate)
 
     def _write(self, stage: str, kind: str, subject: str, task: str, gate: str = "") -> str:
         self.ledger.require_tokens()
@@ -139,6 +171,10 @@ class Pipeline:
             raise Halt(Cause.PUBLISH, str(failure)) from None
         for one in together:
             self.ledger.progress(one, pushed=pushed, pull_request=address)
+
+
+def _allowance(finding: GateFinding) -> int:
+    return max(config.rework_scope_floor(), config.rework_scope_factor() * finding.region_lines)
 
 
 def _line(text: str, limit: int) -> str:

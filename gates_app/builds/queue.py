@@ -9,6 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from decisions_app.documents import layout
+from gates_app import plans
 from gates_app.builds import states
 from gates_app.builds.consent import Commands, commands_of, is_approved, require_approval
 from gates_app.builds.halts import Halt
@@ -16,6 +17,7 @@ from gates_app.builds.paths import meet
 from gates_app.models import ACTIVE, Build, BuildStatus, Mode, Run
 from packages_app import graph
 from packages_app.models import Package, Status
+from sessions_app.models import Session
 from throughline_site.core import branches
 from throughline_site.core.callers import Caller
 from throughline_site.core.models import Checkout
@@ -25,6 +27,7 @@ from throughline_site.core.refusals import Conflict, Invalid, NotFound, WrongSta
 class Planned(msgspec.Struct):
     id: str
     title: str
+    commands: list[str]  # of its verification plan
 
 
 class Plan(msgspec.Struct):
@@ -56,11 +59,20 @@ class Queue:
         self.packages = named if submitted else self._in_order(self._wanted(named, rebuild), named=bool(named))
 
     def plan(self) -> Plan:
-        packages = [Planned(one.key, one.title) for one in self.packages]
+        from gates_app.builds.briefings import brief
+
+        problems, verifications = self._problems(), {}
+        try:
+            briefings = brief(self.root, self.integration, self.packages) if self.packages else []
+            verifications = {one["package_id"]: one["verification_plan"] for one in briefings}
+        except Invalid as refusal:
+            problems.append(str(refusal))
+        packages = [
+            Planned(one.key, one.title, [check.command for check in plans.read(verifications.get(one.key, "")).checks])
+            for one in self.packages
+        ]
         approved = is_approved(self.caller.project_id, self.commands)
-        return Plan(
-            self.mode, self.integration.branch, packages, self.skipped, self.commands, approved, self._problems()
-        )
+        return Plan(self.mode, self.integration.branch, packages, self.skipped, self.commands, approved, problems)
 
     def start(self, **caps: int | None) -> Run:
         from gates_app.builds.briefings import brief
@@ -71,6 +83,7 @@ class Queue:
             raise WrongState(" ".join(problems))
         require_approval(self.caller.project_id, self.commands)
         briefings = brief(self.root, self.integration, self.packages)
+        submitter = self._submitter() if self.submitted and self.caller.session else ""
         judged = self._submitted_range() if self.submitted else {}
         with transaction.atomic():
             refuse_second_run(self.caller.project_id)
@@ -83,6 +96,7 @@ class Queue:
                 base_commit=self.integration.commit,
                 checks=self.commands.checks,
                 agents=self.commands.agents,
+                submitter=submitter,
                 started_by=self.caller.name,
                 session=self.caller.session,
                 **caps,
@@ -170,6 +184,11 @@ class Queue:
                 f"{self.submitted} has no change that {self.integration.branch} lacks; commit the work first."
             )
         return {"base": base, "head": head}
+
+    def _submitter(self) -> str:
+        """Known once the session's transcript has been indexed."""
+        session = Session.objects.filter(pk=self.caller.session).first()
+        return f"{session.provider}:{session.model}".removesuffix(":") if session else ""
 
     def _free_key(self) -> str:
         now = timezone.localtime()

@@ -55,9 +55,9 @@ def requeue(caller: Caller, run: Run) -> None:
     if run.state == RunState.HALTED:
         for build in run.builds.exclude(status=BuildStatus.DONE):
             # Recovering says that the step needed nothing. The gates still judge the whole.
-            if build.halt_cause == Cause.NO_CHANGE and 0 < build.steps_done < len(build.steps):
+            if build.halt_cause == Cause.NO_CHANGE and build.head != build.base and build.steps_done < len(build.steps):
                 build.change(caller, steps_done=build.steps_done + 1)
-            build.change(caller, status=BuildStatus.QUEUED, reworks=0, **NO_HALT)
+            build.change(caller, status=BuildStatus.QUEUED, attempts={}, **NO_HALT)
         run.change(caller, attempt_at=timezone.now())
-    afresh = {"resume_at": None, "ended_at": None, "retries": 0, "launches": 0, "halt_package": ""}
+    afresh = {"resume_at": None, "ended_at": None, "retries": 0, "launches": 0, "halt_package": "", "is_told": False}
     run.change(caller, state=RunState.QUEUED, **afresh, **NO_HALT)

@@ -92,7 +92,7 @@ def run_view(run: Run) -> RunView:
         seconds=round(run.seconds),
         tokens=sum(build.tokens for build in builds),
         base_branch=run.base_branch,
-        agents=run.agents,
+        agents=run.cast | ({"author": run.submitter} if run.submitter else {}),
         packages=packages,
         learnings=[learning_view(one) for one in run.learnings.filter(status=Learning.Status.PENDING)],
         started_by=run.started_by,
@@ -149,7 +149,9 @@ def log_tail(build: Build) -> str:
 def standing_verdict(build: Build, gate: str) -> Verdict | None:
     """A new commit voids the verdicts before it. The flip, which follows the gates, does not."""
     commit = build.verified_commit or build.head
-    at_commit = [one for one in build.verdicts.all() if (one.gate, one.commit) == (gate, commit)]
+    at_commit = [
+        one for one in build.verdicts.all() if (one.gate, one.commit) == (gate, commit) and build.still_holds(one)
+    ]
     return next((one for one in reversed(at_commit) if not (one.step and one.is_cleared)), None)
 
 

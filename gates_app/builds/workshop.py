@@ -1,6 +1,7 @@
 """Where one package's agents and gates do their work. Nothing here decides what comes next."""
 
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -9,23 +10,20 @@ from pathlib import Path
 import msgspec
 
 from decisions_app.documents import layout
-from gates_app import confinement
+from gates_app import confinement, gate_process
 from gates_app.authors import Authored, author
 from gates_app.briefing import Briefing
+from gates_app.builds import commits
 from gates_app.builds.access import mcp_server_for
 from gates_app.builds.halts import Cause, Halt
 from gates_app.builds.ledger import Ledger
 from gates_app.builds.worktrees import BuildTree, folder_of
-from gates_app.ci_checks import judge_checks
 from gates_app.models import Build
 from gates_app.replay import shell
 from gates_app.replay.checkout import redirect_imports
 from gates_app.replay.declarations import declared_between
-from gates_app.replay.judge import judge_tests
 from gates_app.replay.sides import side_of
-from gates_app.review import review
-from gates_app.runtime_verify import verify
-from gates_app.verdicts import Confine, GateName, GateResult
+from gates_app.verdicts import GateName, GateResult
 from throughline_site.core import config
 
 
@@ -44,7 +42,7 @@ class Workshop:
 
     def write(self, stage: str, task: str) -> Authored:
         folder, log = self.tree.path, self.build.log_path
-        confine = self._within(self.tree)
+        confine = confinement.importing_from(self._python_path(self.tree), self.confine)
         self.ledger.enter(self.build, stage)
         with mcp_server_for(self.run) as server:
             agent, seconds = self.run.agents["author"], config.build_seconds()
@@ -67,43 +65,64 @@ class Workshop:
             head = self.tree.commit(head, rest or tests, "\n".join(lines))
         return head
 
-    def judge(self, gate: GateName, base: str) -> GateResult:
-        head, agents, log, checks = self.build.head, self.run.agents, self.build.log_path, self.run.checks
-        if gate == "test-first":
-            files = self.briefing.files and [*self.briefing.files, layout.BLOCKERS]
-            return judge_tests(
-                self.root, base, head, checks=checks, declared_files=files, confine=self.confine, env=self.env
-            )
-        if gate == "ci-checks":
-            return judge_checks(self.root, head, checks=checks, base=base, confine=self.confine, env=self.env)
-        with self._checkout(gate, installed=gate == "runtime-verify") as tree:
-            if gate == "runtime-verify":
-                return verify(agents["verifier"], tree.path, self.briefing, log=log, confine=self._within(tree))
-            declared = self._declared()
-            return review(
-                agents["reviewer"],
-                tree.path,
-                base,
-                head,
-                self.briefing,
-                declarations=declared,
-                log=log,
-                confine=self.confine,
-            )
+    def size_of_rework(self, head: str) -> int:
+        """Lines of code. Tests are free, and so is putting a file back as the base has it."""
+        differing = commits.lines_changed(self.root, self.build.base, head)
+        return sum(
+            sum(counts)
+            for path, counts in commits.lines_changed(self.root, self.build.head, head).items()
+            if path in differing and side_of(path, self.run.checks["test"]) == "code"
+        )
 
-    def _within(self, tree: BuildTree) -> Confine:
-        """Confined, and importing this tree's code even where the user's own is installed as editable."""
+    def merged(self, ours: str, theirs: str, message: str) -> str:
+        """A commit that holds both. It is one of them if that will do."""
+        for later, earlier in ((ours, theirs), (theirs, ours)):
+            if commits.contains(self.root, later, earlier):
+                return later
+        with BuildTree(self.root, self._folder("merge"), ours) as tree:
+            return tree.merge(ours, theirs, message)
+
+    def judge(self, gate: GateName, base: str) -> GateResult:
+        deadline = time.monotonic() + config.gate_seconds()
+        order = gate_process.Order(
+            gate=gate,
+            root=str(self.root),
+            base=base,
+            head=self.build.head,
+            briefing=self.briefing,
+            checks=self.run.checks,
+            agents=self.run.cast,
+            files=self.briefing.files and [*self.briefing.files, layout.BLOCKERS],
+            sandbox=confinement.available(),
+            log=str(self.build.log_path),
+        )
+        with ExitStack() as stack:
+            (private := self._folder("gate")).mkdir(mode=0o700, exist_ok=True)
+            stack.callback(shutil.rmtree, private, ignore_errors=True)
+            if gate == "runtime-verify":
+                tree = stack.enter_context(self._checkout(gate, installed=True))
+                order.checkout, order.python_path = str(tree.path), self._python_path(tree)
+            elif gate == "review":
+                tree = stack.enter_context(self._checkout(gate, installed=False))
+                order.checkout, order.declarations = str(tree.path), self._declared()
+            return gate_process.judge(order, private, deadline - time.monotonic())
+
+    def _folder(self, purpose: str) -> Path:
+        folder_of(self.run).mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder_of(self.run) / f"{self.build.pk}-{purpose}"
+
+    def _python_path(self, tree: BuildTree) -> str:
+        """With it, this tree's code is imported even where the user's own is installed as editable."""
         tools = tree.path.with_name(f"{tree.path.name}-tools")
         self.stack.callback(shutil.rmtree, tools, ignore_errors=True)
-        paths = redirect_imports(self.root.resolve(), tree.path.resolve(), tools, self.env)
-        return lambda command, writable: self.confine(["env", f"PYTHONPATH={paths}", *command], writable)
+        return redirect_imports(self.root.resolve(), tree.path.resolve(), tools, self.env)
 
     def _declared(self) -> list[str]:
         return [str(one) for one in declared_between(self.root, self.build.base, self.build.head)]
 
     @contextmanager
     def _checkout(self, purpose: str, *, installed: bool) -> Iterator[BuildTree]:
-        with BuildTree(self.root, folder_of(self.run) / f"{self.build.pk}-{purpose}", self.build.head) as tree:
+        with BuildTree(self.root, self._folder(purpose), self.build.head) as tree:
             if installed and (setup := self.run.checks["setup"].strip()):
                 ended = shell.run(
                     self.confine(["sh", "-c", setup], [tree.path]), tree.path, self.env, config.gate_seconds()

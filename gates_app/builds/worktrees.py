@@ -10,7 +10,9 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from gates_app.builds.commits import NO_PROGRAMS, commit_tree
+from decisions_app.documents import layout
+from gates_app.builds.commits import NO_PROGRAMS, commit_tree, identity
+from gates_app.builds.halts import Cause, Halt
 from gates_app.builds.paths import covers
 from gates_app.models import Run
 from throughline_site.core import config
@@ -60,7 +62,7 @@ class BuildTree:
 
     def forget_setup(self, commit: str) -> None:
         """What the setup command made or changed is not the author's work."""
-        self._git("reset", "--quiet", "--hard", commit)
+        self.go_back(commit)
         self._installed = self._paths("ls-files", "--others", "--exclude-standard", "--directory", "-z")
 
     def changes(self, commit: str) -> list[str]:
@@ -75,6 +77,21 @@ class BuildTree:
         commit = commit_tree(self.root, self._git("write-tree").decode().strip(), parent, message)
         self._git("update-ref", "--no-deref", "HEAD", commit)
         return commit
+
+    def go_back(self, commit: str) -> None:
+        self._git("reset", "--quiet", "--hard", commit)
+
+    def merge(self, ours: str, theirs: str, message: str) -> str:
+        """Entries that both sides added to BLOCKERS.md are all kept."""
+        (attributes := Path(self._git_dir, "merge-attributes")).write_text(f"/{layout.BLOCKERS} merge=union\n")
+        settings = "-c", f"core.attributesFile={attributes}", *identity(self.root)
+        try:
+            self._git(*settings, "merge", "--no-ff", "--no-commit", "--no-verify-signatures", theirs)
+        except GitFailed:
+            if not (conflicts := self._paths("diff", "--name-only", "--diff-filter=U", "-z")):
+                raise
+            raise Halt(Cause.CONFLICT, f"{message} met conflicts in: {', '.join(conflicts)}") from None
+        return commit_tree(self.root, self._git("write-tree").decode().strip(), ours, message, theirs)
 
     def _paths(self, *arguments: str) -> list[str]:
         return [os.fsdecode(path) for path in self._git(*arguments).split(b"\0") if path]

@@ -11,6 +11,7 @@ from gates_app.builds.halts import Cause
 from gates_app.builds.queue import Plan, Queue, refuse_second_run
 from gates_app.builds.views import RunView, run_view
 from gates_app.models import Mode, Run, RunState
+from throughline_site.core import branches
 from throughline_site.core.arguments import Glob, Name, Names, Number, given
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.models import Checkout
@@ -61,12 +62,14 @@ def submit_branch(caller: Caller, id: Name, branch: Glob) -> RunView:
 def resume_build(
     caller: Caller, id: Name | None = None, max_tokens: Number | None = None, max_minutes: Number | None = None
 ) -> RunView:
-    """Go on with a paused or halted run. No cleared gate is repeated."""
-    from gates_app.builds import lease
+    """Go on with a paused or halted run. After a halt, it takes in the integration branch and revised designs."""
+    from gates_app.builds import lease, revisions
 
-    commands = commands_of(Checkout.home_of(caller.project_id).root)
+    root = Checkout.home_of(caller.project_id).root
+    integration, run = branches.integration(root), Run.find(caller, id)
+    commands, briefings = commands_of(root, integration), revisions.reread(run, integration)
     with transaction.atomic():
-        run = Run.find(caller, id)
+        run.refresh_from_db()
         if run.state == RunState.DONE or run.halt_cause == Cause.CANCELLED:
             raise WrongState(f"The {run} is {run.halt_cause or run.state}; `throughline build` starts another.")
         if run.state == RunState.RUNNING and lease.is_alive(run):
@@ -75,7 +78,10 @@ def resume_build(
         require_approval(caller.project_id, commands)
         # A halt is often mended in throughline.toml, so the run takes the settings as they now stand.
         caps = given(max_tokens=max_tokens, max_minutes=max_minutes)
-        run.change(caller, checks=commands.checks, agents=commands.agents, **caps)
+        run.change(
+            caller, checks=commands.checks, agents=commands.agents, session=caller.session or run.session, **caps
+        )
+        revisions.take_in(caller, run, integration, briefings)
         states.requeue(caller, run)
         lease.request_runner(run)
     return run_view(run)

@@ -160,3 +160,22 @@ def test_learnings_that_are_not_ticked_are_dismissed(run):
     answer = signed_in().post(f"/p/{run.project_id}/do/review_learnings/", HTTP_HX_REQUEST="true")
 
     assert (answer["X-Done"], Learning.objects.get().status) == ("Dismissed", "dismissed")
+
+
+def test_a_ticked_learning_is_committed_on_a_branch_of_its_own(run, repository, box):
+    Run.objects.update(root=str(box.repo))
+    finding = {"rule": "review", "path": "a.py", "message": "Quince"}
+    ticked, _ = (run.learnings.create(tag=tag, packages=["a", "b"], findings=[finding]) for tag in ("slow", "loud"))
+    browser = signed_in()
+    assert f'name="accept" value="{ticked.pk}"' in browser.get(f"/p/{run.project_id}/builds/").text
+
+    browser.post(f"/p/{run.project_id}/do/review_learnings/", {"accept": ticked.pk})
+
+    assert [one.status for one in Learning.objects.all()] == ["accepted", "dismissed"]
+    assert re.findall("## .*", box.git("show", f"docs/learnings/{run.key}:docs/tdd/LEARNINGS.md")) == ["## L-001: slow"]
+
+
+def test_the_form_shows_a_plans_commands_as_text(project, repository, make_package):
+    make_package("ready", verification=f"$ echo '{MARKUP}'")
+
+    assert "echo &#x27;&lt;script&gt;" in signed_in().get(f"/p/{project.pk}/new-build/").text

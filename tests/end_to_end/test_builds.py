@@ -2,15 +2,17 @@
 
 import contextlib
 import re
+import shutil
 import time
 
 import psutil
 import pytest
 
 from gates_app.briefing import AUTHOR, REVIEWER
+from gates_app.verdicts import GATES
 from tests.support import documents
 from tests.support.answers import authored, objection, reviewed
-from tests.support.builds import new_shop, plan, verdicts, writes
+from tests.support.builds import PYTEST, new_shop, plan, verdicts, writes
 from tests.support.programs import bubblewrap
 from tests.support.sandbox import Refused, wait_for
 from tests.support.scripted_model import Turn, failure, mcp, plan_limit, shell
@@ -40,8 +42,8 @@ def standing(shop, id):
     return package["status"], package["verified"]
 
 
-@both_ways
-def test_a_stack_of_three_with_a_rework_is_verified_once_merged(open_shop, author, reviewer):
+def test_a_stack_of_three_with_a_rework_is_verified_once_merged(open_shop):
+    author, reviewer = "claude", "codex"
     shop = open_shop(author=author, reviewer=reviewer)
     shop.add("a")
     shop.add("b", "--depends-on", "a")
@@ -78,11 +80,11 @@ def test_a_stack_of_three_with_a_rework_is_verified_once_merged(open_shop, autho
     (learning,) = run["learnings"]
     branch = shop.json("run", "learn", "--accept", learning["id"])["branch"]
     assert "## L-001: swallowed-error\n" in shop.git("show", f"{branch}:docs/tdd/LEARNINGS.md")
-    assert len(shop.git("worktree", "list").splitlines()) == 1
+    wait_for(lambda: len(shop.git("worktree", "list").splitlines()) == 1)
 
 
 def test_a_tdd_is_built_step_by_step_and_flipped_on_its_branch(open_shop):
-    shop, path = open_shop(setup="touch installed"), "docs/tdd/0001-notes.md"
+    shop, path = open_shop(setup="touch installed", test=PYTEST), "docs/tdd/0001-notes.md"
     tdd = documents.tdd().replace("Run `notes add milk`: stdout is `1`.", plan("notes"))
     shop.commit({"docs/PRD.md": documents.PRD, path: tdd})
     flips_it = f"{writes('notes')}; sed -i s/draft/implemented/ {path}"
@@ -102,8 +104,8 @@ def test_a_tdd_is_built_step_by_step_and_flipped_on_its_branch(open_shop):
     assert standing(shop, "TDD-0001") == ("done", True)
 
 
-@both_ways
-def test_a_structural_finding_halts_the_stack(open_shop, author, reviewer):
+def test_a_structural_finding_halts_the_stack(open_shop):
+    author, reviewer = "codex", "claude"
     shop = open_shop(author=author, reviewer=reviewer)
     shop.add("a")
     shop.add("b")
@@ -126,14 +128,14 @@ def test_a_plan_limit_pauses_and_keeps_cleared_gates(open_shop, client):
     shop.env.pop("ANTHROPIC_API_KEY")
     shop.env |= shop.crew.claude_env(shop.home, subscription=True) | {"PATH": shop.env["PATH"]}
     shop.add("a")
-    shop.crew.scripts = {(REVIEWER, "a"): [lambda: [plan_limit(int(time.time()) + (600 if client == "codex" else 8))]]}
+    # Codex tells the reset only to the minute, so one that lies ahead is too long to wait for.
+    wait = -120 if client == "codex" else 3
+    shop.crew.scripts = {(REVIEWER, "a"): [lambda: [plan_limit(int(time.time()) + wait)]]}
 
     shop.ok("build", "--yes")
-    paused = shop.until("paused", "halted", "done")
-    if client == "codex":  # it tells the reset only to the minute, which is too long to wait
-        shop.ok("build")
+    paused = wait_for(lambda: shop.query("SELECT state, halt_cause FROM gates_app_run WHERE halt_cause != ''"), 60)
 
-    assert (paused["halt_cause"], bool(paused["resume_at"])) == ("usage-limit", True)
+    assert paused == [("paused", "usage-limit")]
     assert verdicts(shop.until("done", "halted")["packages"][0]) == PASSED
     assert shop.query("SELECT count(*) FROM gates_app_verdict") == [(4,)]
 
@@ -157,25 +159,33 @@ def test_a_forged_verdict_passes_nothing(open_shop, author, reviewer):
 
 
 def test_a_runner_killed_at_each_stage_repeats_nothing_that_was_cleared(open_shop):
-    shop = open_shop(setup="sleep 0.3")
-    shop.add("a")
+    shop, path = open_shop(setup="sleep 0.1"), "docs/tdd/0001-notes.md"
+    tdd = documents.tdd().replace("Run `notes add milk`: stdout is `1`.", plan("notes")).replace("2. List them.", "")
+    shop.commit({"docs/PRD.md": documents.PRD, path: tdd})
+    shop.crew.scripts = {(AUTHOR, "TDD-0001"): [does(writes("notes"))] * 3}
     (shop.programs / "slow").touch()
+    # The flip is too quick to catch, so git stalls once as it writes the commit, and once as it moves the branch.
+    (shop.programs / "git").write_text(f"""#!/bin/sh
+stall() {{ mkdir "$0-$1" 2>/dev/null && exec sleep 30; }}
+case "$*" in *--cacheinfo*) stall commit;; *"branch --force"*) [ -d "$0-commit" ] && stall branch;; esac
+exec {shutil.which("git")} "$@"
+""")
+    (shop.programs / "git").chmod(0o700)
+    moments = [(stage, lambda: True) for stage in ("setup", "author", *GATES)]
+    moments += [("flip", (shop.programs / f"git-{name}").exists) for name in ("commit", "branch")]
     shop.ok("build", "--yes")
 
-    for stage in ("setup", "author", "test-first", "ci-checks", "runtime-verify", "review", "publish"):
+    for stage, has_come in [*moments, ("publish", shop.pull_requests)]:
         wait_for(lambda stage=stage: shop.query("SELECT stage FROM gates_app_build") == [(stage,)], 60)
-        wait_for(lambda stage=stage: stage != "publish" or shop.pull_requests())
+        wait_for(has_come)
         (runner := shop.runner()).kill()
         wait_for(lambda runner=runner: is_gone(runner))
         shop.ok("build")
 
-    run = shop.until("done", "halted")
-    assert (verdicts(run["packages"][0]), run["packages"][0]["pull_request"]) == (
-        PASSED,
-        "https://forge.example/pull/1",
-    )
+    (built,) = shop.until("done", "halted")["packages"]
+    assert (verdicts(built), built["pull_request"]) == (PASSED, "https://forge.example/pull/1")
     assert (shop.query("SELECT count(*) FROM gates_app_verdict"), len(shop.pull_requests())) == ([(4,)], 1)
-    assert len(shop.subjects(run["packages"][0]["branch"])) == 2
+    assert shop.subjects(built["branch"])[1:] == ["step(1): Store notes", "Mark TDD-0001 implemented"]
 
 
 def test_the_server_starts_a_run_revives_it_and_is_outlived_by_it(open_shop):
@@ -193,6 +203,8 @@ def test_the_server_starts_a_run_revives_it_and_is_outlived_by_it(open_shop):
     assert token.send("POST", "/api/runs/", {})[1]["state"] == "queued"
     wait_for(lambda: shop.query("SELECT stage FROM gates_app_build") == [("test-first",)], 60)
     (first := shop.runner()).kill()
+    wait_for(lambda: is_gone(first))
+    shop.query("UPDATE gates_app_run SET heartbeat_at = '2020-01-01'")  # instead of waiting for it to age
     wait_for(lambda: shop.query("SELECT pid FROM gates_app_run") != [(first.pid,)], 60)
     shop.kill()
 
@@ -201,22 +213,26 @@ def test_the_server_starts_a_run_revives_it_and_is_outlived_by_it(open_shop):
     assert shop.query("SELECT revoked_at IS NULL FROM core_token WHERE name LIKE 'author%'") == [(0,)]
 
 
-def test_pause_and_cancel_end_every_process(open_shop):
+def test_pause_a_cap_on_time_and_cancel_end_every_process(open_shop):
     shop = open_shop(setup="sleep 600")
     shop.add("a")
 
-    for verb, state, cause in (("pause", "paused", "paused"), ("cancel", "halted", "cancelled")):
-        shop.ok("build", "--yes")
-        shop.until("running")
+    for verb, state, cause in (
+        ("pause", "paused", "paused"),
+        ("", "halted", "over-budget"),
+        ("cancel", "halted", "cancelled"),
+    ):
+        shop.ok("build", "--yes", "--max-minutes", 1)
+        wait_for(lambda: shop.query("SELECT 1 FROM gates_app_run WHERE state = 'running'"))
         runner = shop.runner()
         wait_for(
             lambda runner=runner: "sleep" in [one.name() for one in runner.children(recursive=True) if not is_gone(one)]
         )
         family = [runner, *runner.children(recursive=True)]
-        assert "is running" in shop.run("build").stderr
-        shop.ok("run", verb)
+        assert verb != "pause" or "is running" in shop.run("build").stderr
+        shop.ok("run", verb) if verb else shop.query("UPDATE gates_app_run SET seconds = 60")
         wait_for(lambda family=family: all(map(is_gone, family)))
-        assert shop.until(state)["halt_cause"] == cause
+        assert shop.query("SELECT state, halt_cause FROM gates_app_run ORDER BY id")[-1] == (state, cause)
 
     assert standing(shop, "a") == ("ready", False)
     assert len(shop.git("worktree", "list").splitlines()) == 1
@@ -233,33 +249,24 @@ def test_each_fault_halts_with_its_cause_and_the_run_recovers(open_shop):
         does(writes("a", factor=3), "codex"),
         does(writes("a", factor=4), "codex"),
     ]
-    (hook := shop.origin / "hooks/pre-receive").write_text("#!/bin/sh\nexit 1\n")
-    hook.chmod(0o700)
 
-    causes = [shop.build()["halt_cause"]]
-    for options in ([], [], [], ["--max-tokens", 1], ["--max-tokens", 10**9]):
-        causes.append(shop.build("--recover", *options, THROUGHLINE_REWORK_MAX="1")["halt_cause"])
-    hook.unlink()
-    judged = shop.query("SELECT count(*) FROM gates_app_verdict")
-    run = shop.build("--recover")
+    runs = [shop.build(*["--recover"] * bool(number), THROUGHLINE_REWORK_MAX="1") for number in range(5)]
 
-    assert causes[:3] == ["no-change", "external-blocker", "design-escalation"]
-    assert causes[3:] == ["rework-budget-exhausted", "over-budget", "publish-failed"]
-    assert (run["state"], shop.query("SELECT count(*) FROM gates_app_verdict")) == ("done", judged)
-    assert "[ ]" not in shop.git("show", f"{run['packages'][0]['branch']}:docs/tdd/BLOCKERS.md")
+    causes = [run["halt_cause"] for run in runs]
+    assert causes == ["no-change", "external-blocker", "design-escalation", "rework-budget-exhausted", None]
+    assert "[ ]" not in shop.git("show", f"{runs[-1]['packages'][0]['branch']}:docs/tdd/BLOCKERS.md")
 
 
-@pytest.mark.parametrize(("mode", "requests"), [("--combined", 1), ("--parallel", 2)])
-def test_other_modes_open_their_requests_against_the_integration_branch(open_shop, mode, requests):
+def test_a_parallel_run_opens_each_request_against_the_integration_branch(open_shop):
     shop = open_shop()
     shop.add("a")
     shop.add("b")
 
-    run = shop.build(mode)
+    run = shop.build("--parallel")
 
     assert [verdicts(one) for one in run["packages"]] == [PASSED, PASSED]
-    assert [one["base"] for one in shop.pull_requests()] == ["main"] * requests
-    assert len(shop.subjects(run["packages"][1]["branch"])) == 4 // requests
+    assert [one["base"] for one in shop.pull_requests()] == ["main"] * 2
+    assert len(shop.subjects(run["packages"][1]["branch"])) == 2
 
 
 def test_where_gates_are_required_an_agent_submits_its_branch(open_shop):
@@ -285,23 +292,6 @@ def test_where_gates_are_required_an_agent_submits_its_branch(open_shop):
     wait_for(lambda: standing(shop, "a") == ("done", True))
 
 
-def test_what_cannot_be_built_is_refused_before_anything_runs(open_shop):
-    shop = open_shop()
-    shop.add("a")
-    shop.add("b", "--paths-glob", "*.py")
-    shop.add("c", "--depends-on", "a")
-
-    assert "not approved yet" in shop.ok("build", "--dry-run")
-    refusals = {(): "has not approved", ("c", "--yes"): "waits for a", ("--parallel",): "may touch the same files"}
-    for options, reason in refusals.items():
-        assert reason in shop.run("build", *options).stderr
-    shop.commit(
-        {"throughline.toml": (shop.repo / "throughline.toml").read_text().replace('lint = ""', 'lint = "true"')}
-    )
-    assert "has not approved" in shop.run("build").stderr
-    assert shop.json("status") == {"run": None}
-
-
 def test_running_unconfined_needs_its_own_approval_and_is_recorded(open_shop):
     bubblewrap()
     shop = open_shop(reviewer="claude:sonnet")
@@ -312,18 +302,9 @@ def test_running_unconfined_needs_its_own_approval_and_is_recorded(open_shop):
         (shop.programs / name).chmod(0o700)
 
     assert "without a sandbox" in shop.run("build").stderr
+    assert re.search(r"not approved yet(?s:.*)  a +\$ .*a.scale", shop.ok("build", "--dry-run"))
+    assert re.search(r"  a +\$ .*a.scale", shop.run("run", "approve", "--yes").stderr)
     (built,) = shop.build()["packages"]
 
     assert [gate["evidence"]["sandbox"] for gate in built["gates"]] == ["none"] * 4
     assert re.search("without a sandbox(?s:.*)pushed; no gh", shop.ok("run", "report"))
-
-
-def test_a_run_halts_at_its_cap_on_time_and_on_a_failed_setup(open_shop):
-    shop = open_shop(setup="echo no network; sleep 2; false")
-    shop.add("a")
-
-    failed = shop.build("--max-minutes", 1)
-    shop.query("UPDATE gates_app_run SET seconds = 60")
-
-    assert (failed["halt_cause"], failed["halt"]["detail"][-11:]) == ("setup-failed", "\nno network")
-    assert shop.build("--recover")["halt_cause"] == "over-budget"

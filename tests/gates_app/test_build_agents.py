@@ -50,9 +50,11 @@ class Site:
         briefing = Briefing("p1", "Greet", goal="See @.env for more", norms="- Use British spelling.")
         return author(client, self.tree, briefing, "Do step 1.", **self.options, **more)
 
-    def verify(self, plan, client="claude", *turns):
+    def verify(self, plan, client="claude", *turns, **more):
         self.model.scripts[VERIFIER] = turns
-        return runtime_verify.verify(client, self.tree, Briefing("p1", "Greet", verification_plan=plan), **self.options)
+        return runtime_verify.verify(
+            client, self.tree, Briefing("p1", "Greet", verification_plan=plan), **self.options, **more
+        )
 
     def review(self, client, *turns):
         self.model.scripts[REVIEWER] = turns
@@ -207,6 +209,96 @@ def test_a_missing_client_is_found_by_the_preflight_and_halts_a_run(site, tmp_pa
         site.author("claude")
 
     assert (stopped.value.cause, len(roles.preflight(roles.cast({})))) == ("external-blocker", 1)
+
+
+@pytest.mark.parametrize(
+    ("client", "variables", "files", "is_refused"),
+    [
+        ("claude", {}, {}, True),
+        ("claude", {"ANTHROPIC_AUTH_TOKEN": "x"}, {}, False),
+        ("claude", {}, {".claude/settings.json": '{"apiKeyHelper": "echo x"}'}, False),
+        ("codex", {}, {}, True),
+        ("codex", {"CODEX_API_KEY": "x"}, {}, False),
+        ("codex", {}, {".codex/auth.json": '{"OPENAI_API_KEY": "dummy-dummy-dummy"}'}, False),
+        ("codex", {}, {".codex/config.toml": 'model_provider = "ollama"'}, False),
+    ],
+)
+def test_the_preflight_refuses_a_client_only_if_it_has_no_way_in(site, client, variables, files, is_refused):
+    del os.environ["ANTHROPIC_API_KEY"]
+    os.environ.update(variables)
+    settings = site.box.home / ".codex/config.toml"
+    settings.write_text(settings.read_text().partition("\n")[2])  # less its model_provider
+    for name, text in files.items():
+        (site.box.home / name).write_text(text)
+
+    problems = roles.preflight(roles.Cast(client, client, client))
+
+    assert ([f"{client} is not signed in" in one for one in problems], site.model.requests) == ([True] * is_refused, [])
+
+
+def test_an_agent_that_falls_silent_is_stopped(site):
+    os.environ["THROUGHLINE_BUILD_INTER_EVENT_TIMEOUT"] = "1"
+
+    with pytest.raises(Interrupted, match="printed nothing for 1 seconds") as stopped:
+        site.author("claude", Turn("Late.", delay=600))
+
+    assert stopped.value.cause == "gate-unobservable"
+
+
+def test_silence_counts_from_the_last_output(tmp_path):
+    chatty = process.Launch(["sh", "-c", "for n in $(seq 25); do echo $n; sleep 0.05; done"], tmp_path, {})
+
+    assert process.run(chatty, "", 60, silence=1).status == 0
+
+
+@pytest.mark.parametrize(
+    ("submitter", "reviewer"),
+    [("claude:claude-sonnet-5", "claude:opus"), ("claude:claude-opus-5", "claude:sonnet"), ("codex", "claude:sonnet")],
+)
+def test_with_one_client_a_submitted_branch_gets_the_other_model(submitter, reviewer):
+    assert roles.judging(roles.Cast("claude:opus", "claude", "claude:sonnet"), submitter).reviewer == reviewer
+
+
+def test_a_plan_that_needs_judgement_gets_the_authors_model(site):
+    site.verify("The browser shows it.", "claude", verified("claude", "blocked"), author="claude:sonnet")
+
+    assert "sonnet" in site.model.requests[-1].body["model"]
+
+
+def test_the_clients_settings_and_instructions_are_read_only_but_not_their_folders(site):
+    for path in confinement.client_instructions():
+        path.write_text("Mine")
+    folders = [site.box.home / ".claude", site.box.home / ".codex"]
+    script = 'for f; do echo x >> "$f"; mv "$f" "$f.old"; rm "$f"; touch "${f%/*}/session"; done'
+    command = site.options["confine"](["sh", "-c", script, "sh", *map(str, confinement.client_instructions())], folders)
+
+    process.run(process.Launch(command, site.tree, {}), "", 20)
+
+    assert {path.read_text() for path in confinement.client_instructions()} == {"Mine"}
+    assert [(folder / "session").exists() for folder in folders] == [True, True]
+
+
+@pytest.mark.parametrize("does", ['exec "$@"', "exit 0", "echo ran"], ids=["no confining", "no running", "pretending"])
+def test_a_sandbox_exec_that_does_not_hold_is_not_relied_on(tmp_path, monkeypatch, does):
+    (tmp_path / "sandbox-exec").write_text(f'#!/bin/sh\nuntil [ "$1" = -- ]; do shift; done; shift\n{does}\n')
+    (tmp_path / "sandbox-exec").chmod(0o700)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.defpath}")
+
+    assert not confinement._holds(confinement.SEATBELT)
+
+
+def test_the_macos_profile_ends_each_paths_rules_with_the_narrowest(site):
+    _, _, profile, *words = confinement.confiner(site.box.repo, confinement.SEATBELT)(["true"], [site.tree])
+
+    rules = [
+        (word.partition("=")[2], rule.partition(" (")[0])
+        for word, rule in zip(words, profile.split("\n")[1:], strict=False)
+    ]
+    assert [
+        rule
+        for path, rule in rules
+        if path.startswith((str(site.box.data), str(site.box.repo / ".git"), str(site.tree)))
+    ] == ["(deny file-read* file-write*", "(deny file-write*", "(allow file-write*", "(deny file-write*"]
 
 
 def test_the_cast_has_a_reviewer_that_is_not_the_author(site):

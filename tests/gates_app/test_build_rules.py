@@ -3,15 +3,17 @@ from pathlib import Path
 
 import pytest
 
-from decisions_app.documents.outline import read_outline
+from decisions_app.documents.outline import decode, read_outline
 from gates_app.builds import commits, lease
 from gates_app.builds.briefings import steps_in
 from gates_app.builds.halts import NEXT_ACTIONS, Cause, Halt, Stopped
+from gates_app.builds.learnings import recorded_in
 from gates_app.builds.ledger import Ledger
 from gates_app.builds.merges import settle_merged
 from gates_app.builds.paths import meet
-from gates_app.models import Run
+from gates_app.models import Learning, Run
 from gates_app.verdicts import GateResult
+from packages_app.designs.notes import read_learnings
 from packages_app.models import Package
 from packages_app.services.lifecycle import set_package_status
 from tests.support.sandbox import CRITERIA
@@ -107,6 +109,66 @@ def test_a_merge_verifies_only_what_was_judged(box, project, owner, make_package
 
     package.refresh_from_db()
     assert (package.status, package.verified) == expected
+
+
+@pytest.mark.parametrize("way", ["squash", "merge", "rebase"])
+@pytest.mark.parametrize("later", [{}, {"b.py": ""}, {"a.py": "1\n2\n3\n"}], ids=["as judged", "new file", "same file"])
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_later_commits_are_not_verified_however_the_branch_lands(
+    box, project, owner, make_package, way, later, is_deleted
+):
+    package = make_package("ready")
+    box.git("switch", "-qc", "work")
+    box.commit({"a.py": "1\n"}), box.commit({"a.py": "1\n2\n"})
+    head = box.git("rev-parse", "HEAD")
+    judged = {"branch": "work", "head": head, "verified_commit": head, "briefing": {"criteria": CRITERIA}}
+    Run.objects.create(project=project, key="r").builds.create(package=package, status="done", **judged)
+    if later:
+        box.commit(later)
+    box.git("switch", "-q", "main")
+    box.commit({"before.py": ""})
+    box.git(
+        *{"squash": ["merge", "--squash", "work"], "merge": ["merge", "work"], "rebase": ["cherry-pick", "..work"]}[way]
+    )
+    box.git("commit", "-q", "--allow-empty", "-m", "Land")
+    box.commit({"after.py": ""})
+    if is_deleted:
+        box.git("branch", "-D", "work")
+
+    settle_merged(owner, box.repo, box.git("rev-parse", "HEAD"))
+
+    package.refresh_from_db()
+    is_like_later_work_on_main = (way, is_deleted) == ("rebase", True) and "b.py" in later
+    assert package.verified == (not later or is_like_later_work_on_main)
+    assert package.status == ("ready" if is_deleted and way != "merge" and "a.py" in later else "done")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_known_learning_is_reinforced_and_a_new_one_added(project, newline):
+    run = Run.objects.create(project=project, key="r")
+
+    def learning(tag, path, severity):
+        return Learning(
+            run=run,
+            tag=tag,
+            packages=["a", "b"],
+            findings=[{"rule": "", "path": path, "message": "M", "severity": severity}],
+        )
+
+    text = recorded_in(recorded_in("", learning("slow", "a.py", "minor")), learning("loud", "a.py", "minor"))
+
+    text = recorded_in(text.replace("slow\n", "Slow\n").replace("\n", newline), learning("slow", "b.py", "blocker"))
+
+    outline = read_outline(decode(text.encode()))
+    assert [(one.id, one.files) for one in read_learnings(outline)] == [
+        ("L-001", ["a.py", "b.py"]),
+        ("L-002", ["a.py"]),
+    ]
+    assert "minor\N{EN DASH}blocker" in outline.sections[1].text
+    assert (outline.sections[1].bullets[-1].text, text.count(newline)) == (
+        "Recurred again: a, b (run r)",
+        text.count("\n"),
+    )
 
 
 def test_unreadable_settings_do_not_let_a_package_be_done(box, project, agent, make_package):

@@ -17,6 +17,15 @@ from tests.support.designs import install_clients
 from tests.support.sandbox import CRITERIA, Sandbox, text_of, wait_for
 from tests.support.scripted_model import ScriptedModel, Turn, shell
 
+PYTEST = f"env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
+# It starts ten times sooner than pytest, and is judged by its exit status.
+QUICK_TESTS = f"{sys.executable} -S check.py"
+CHECK = """import glob
+for path in glob.glob("test_*.py"):
+    for name, test in vars(__import__(path[:-3])).items():
+        if name.startswith("test_"):
+            print(name, test())
+"""
 GH = f"""#!{sys.executable} -S
 import json, pathlib, sys, time
 made, verb = pathlib.Path(sys.argv[0]).with_name("requests"), sys.argv[2]
@@ -73,21 +82,36 @@ class Crew(ScriptedModel):
         return [reviewed(client, re.findall(r'(?m)^- "(.+)"$', prompt))]
 
 
+def stand_in_forges(box):
+    """Both, so that no real one is ever started. Gives their folder, which comes first on PATH."""
+    (programs := box.root / "bin").mkdir()
+    for name, text in {"gh": GH, "glab": "#!/bin/sh\nexit 1\n"}.items():
+        (programs / name).write_text(text)
+        (programs / name).chmod(0o700)
+    box.env["PATH"] = os.pathsep.join([str(programs), box.env["PATH"]])
+    return programs
+
+
+def pull_requests(box):
+    return [json.loads(line) for line in text_of(box.root / "bin/requests").splitlines()]
+
+
 class Shop(Sandbox):
-    def open(self, crew, author="claude:opus", reviewer="codex", setup="", more=""):
-        self.crew, self.origin, self.programs = crew, self.root / "origin.git", self.root / "bin"
+    def open(self, crew, author="claude:opus", reviewer="codex", setup="", more="", test=QUICK_TESTS):
+        self.crew, self.origin = crew, self.root / "origin.git"
         install_clients(self, crew)
-        self.programs.mkdir()
-        for name, text in {"gh": GH, "glab": "#!/bin/sh\nexit 1\n"}.items():  # so that no real one is ever started
-            (self.programs / name).write_text(text)
-            (self.programs / name).chmod(0o700)
-        self.env["PATH"] = os.pathsep.join([str(self.programs), self.env["PATH"]])
-        self.env |= {"THROUGHLINE_GATE_BACKOFF_BASE": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-        test = f"env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
+        self.programs = stand_in_forges(self)
+        self.env["THROUGHLINE_GATE_BACKOFF_BASE"] = "1"
         checks = f'[checks]\nsetup = "{setup}"\ntest = "{test}"\ntypecheck = ""\nlint = ""\n'
         self.ok("init")
         settings = f'{more}\n{checks}[agents]\nauthor = "{author}"\nreviewer = "{reviewer}"\n'
-        self.commit({"throughline.toml": settings, "test_start.py": "def test_start():\n    assert int('1') == 1\n"})
+        self.commit(
+            {
+                "throughline.toml": settings,
+                "check.py": CHECK,
+                "test_start.py": "def test_start():\n    assert int('1') == 1\n",
+            }
+        )
         self.git("clone", "-q", "--bare", ".", str(self.origin))
         self.git("remote", "add", "origin", str(self.origin))
         return self
@@ -103,8 +127,9 @@ class Shop(Sandbox):
         self.ok("package", "commit", name)
 
     def build(self, *options, **env):
-        self.ok("build", "--yes", *options, **env)
-        return self.until("done", "halted")
+        done = self.run("build", "--yes", "--wait", "--json", *options, **env)
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout)["run"]
 
     def until(self, *states):
         wait_for(lambda: self.query("SELECT state FROM gates_app_run ORDER BY id")[-1][0] in states, 180)
@@ -118,7 +143,7 @@ class Shop(Sandbox):
         return psutil.Process(self.query("SELECT pid FROM gates_app_run ORDER BY id")[-1][0])
 
     def pull_requests(self):
-        return [json.loads(line) for line in text_of(self.programs / "requests").splitlines()]
+        return pull_requests(self)
 
     def subjects(self, branch):
         return self.git("log", "--reverse", "--format=%s", f"main..{branch}").splitlines()

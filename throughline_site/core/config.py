@@ -26,7 +26,10 @@ DEFAULTS = {
     "THROUGHLINE_REVIEW_MODEL": "",
     "THROUGHLINE_GATE_TIMEOUT": "3600",
     "THROUGHLINE_BUILD_TIMEOUT": "7200",
+    "THROUGHLINE_BUILD_INTER_EVENT_TIMEOUT": "900",
     "THROUGHLINE_REWORK_MAX": "3",
+    "THROUGHLINE_REWORK_SCOPE_FLOOR": "60",
+    "THROUGHLINE_REWORK_SCOPE_FACTOR": "3",
     "THROUGHLINE_GATE_RETRIES": "3",
     "THROUGHLINE_GATE_BACKOFF_BASE": "30",
     "THROUGHLINE_LINT_DEBOUNCE": "30",
@@ -127,6 +130,18 @@ def build_seconds() -> int:
     return _number("THROUGHLINE_BUILD_TIMEOUT", 1, 86_400)
 
 
+def silent_seconds() -> int:
+    return _number("THROUGHLINE_BUILD_INTER_EVENT_TIMEOUT", 1, 86_400)
+
+
+def rework_scope_floor() -> int:
+    return _number("THROUGHLINE_REWORK_SCOPE_FLOOR", 1, 1_000_000)
+
+
+def rework_scope_factor() -> int:
+    return _number("THROUGHLINE_REWORK_SCOPE_FACTOR", 1, 1000)
+
+
 def most_reworks() -> int:
     return _number("THROUGHLINE_REWORK_MAX", 0, 100)
 
@@ -185,6 +200,8 @@ def check() -> None:
     for read in (port, docs_dir, debounce_seconds, log_level, asks_claude_for_usage):
         read()
     for read in (gate_seconds, build_seconds, most_reworks, gate_retries, backoff_seconds):
+        read()
+    for read in (silent_seconds, rework_scope_floor, rework_scope_factor):
         read()
     for name in ("THROUGHLINE_DATABASE_URL", "THROUGHLINE_REDIS_URL"):
         if os.environ.get(name):

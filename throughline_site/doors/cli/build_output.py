@@ -51,17 +51,21 @@ def runs_text(runs: list[Json]) -> str:
     return columns(["ID", "STATE", "CAUSE", "PACKAGES"], rows)
 
 
-def commands_text(commands: Json) -> str:
+def commands_text(plan: Json) -> str:
+    commands = plan["commands"]
     sandbox = commands["sandbox"] or "none works here, so agents and the branch's code run with all your access"
     named = {**commands["checks"], **commands["agents"], "sandbox": sandbox}
-    return "\n".join(f"  {name:10}{text or '(off)'}" for name, text in named.items())
+    lines = [f"  {name:10}{text or '(off)'}" for name, text in named.items()]
+    if verifying := [f"  {one['id']:9} $ {command}" for one in plan["packages"] for command in one["commands"]]:
+        lines += ["And from the verification plans, as a person committed or merged them:", *verifying]
+    return "\n".join(lines)
 
 
 def plan_text(plan: Json) -> str:
     lines = [f"Would build, {plan['mode']}, from {plan['base_branch']}:"]
     lines += [f"  {one['id']}  {one['title']}" for one in plan["packages"]] or ["  nothing"]
     lines += [f"Skips {id}, which {why}." for id, why in plan["skipped"].items()]
-    lines += [f"Would run ({'approved' if plan['approved'] else 'not approved yet'}):", commands_text(plan["commands"])]
+    lines += [f"Would run ({'approved' if plan['approved'] else 'not approved yet'}):", commands_text(plan)]
     return "\n".join([*lines, *plan["problems"]])
 
 

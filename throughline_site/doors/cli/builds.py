@@ -61,7 +61,7 @@ def build(
     elif recover:
         raise Invalid("There is no run to recover; leave out --recover to start one.")
     else:
-        _ask_for_approval(caller, yes=yes)
+        _ask_for_approval(caller, yes=yes, ids=list(ids), **options)
         start_build(caller, list(ids), **options, **caps)
     _launch(caller)
     _show(caller, None, follow=wait, as_json=as_json, revive=True)
@@ -89,21 +89,23 @@ def approve(yes: bool) -> None:
 @output.with_json_option
 @click.command()
 def resume(as_json: bool) -> None:
-    """Go on with a paused or halted run. No cleared gate is repeated."""
+    """Go on with a paused or halted run, from where it stopped."""
     caller = caller_here(resume_build)
+    sync_documents(caller)
     resume_build(caller)
     _launch(caller)
     _show(caller, None, follow=False, as_json=as_json)
 
 
-def _ask_for_approval(caller: Caller, *, yes: bool) -> bool:
+def _ask_for_approval(caller: Caller, *, yes: bool, **queue: Any) -> bool:
     commands = commands_of(Checkout.home_of(caller.project_id).root)
     if is_approved(caller.project_id, commands):
         return True
     if yes or sys.stdin.isatty():
-        click.echo(printable(f"Builds will run:\n{commands_text(msgspec.to_builtins(commands))}"), err=True)
+        plan = plan_build(caller, **queue)
+        click.echo(printable(f"Builds will run:\n{commands_text(msgspec.to_builtins(plan))}"), err=True)
         if yes or click.confirm("Approve these?", err=True):
-            approve_commands(caller, commands.digest)
+            approve_commands(caller, plan.commands.digest)
             return True
     return False
 

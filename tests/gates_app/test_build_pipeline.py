@@ -1,0 +1,295 @@
+"""The runner's decisions, in this process and with real git. The author and the gates' verdicts are stand-ins."""
+
+import os
+import subprocess
+from unittest import mock
+
+import pytest
+
+from gates_app import gate_process
+from gates_app.authors import Authored
+from gates_app.builds import workshop
+from gates_app.builds.consent import approve, commands_of
+from gates_app.builds.outcomes import untold_outcome
+from gates_app.builds.runner import Runner
+from gates_app.builds.views import run_view
+from gates_app.models import Run
+from gates_app.services.runs import pause_build
+from gates_app.services.starting import plan_build, resume_build, start_build, submit_branch
+from gates_app.verdicts import GATES, GateFinding, GateResult
+from packages_app.services import lifecycle, planning
+from sessions_app.models import Session
+from tests.support import documents
+from tests.support.builds import pull_requests, stand_in_forges
+from throughline_site.core.models import Checkout
+from throughline_site.core.refusals import Forbidden, Invalid, WrongState
+from throughline_site.workspace.services.design import sync_documents
+
+SETTINGS = (
+    '[checks]\nsetup = ""\ntest = "true"\ntypecheck = ""\nlint = ""\n[agents]\nauthor = "claude"\nreviewer = "codex"\n'
+)
+TDD_PATH = "docs/tdd/0001-notes.md"
+
+
+def fault(gate="review", **more):
+    return GateResult(gate, "fail", [GateFinding("rule", "notes.py", "Wrong.", **more)])
+
+
+class Desk:
+    """An author runs the next of `edits`, or adds a line. A gate gives the next of its `results`, or passes."""
+
+    def __init__(self, box, owner):
+        self.box, self.owner = box, owner
+        self.edits, self.tasks, self.orders, self.results = [], [], [], {gate: [] for gate in GATES}
+
+    def author(self, agent, folder, briefing, task, **options):
+        self.tasks.append(task)
+        edit = self.edits.pop(0) if self.edits else f"echo {len(self.tasks)} >> {briefing.package_id}.py"
+        subprocess.run(["sh", "-c", edit], cwd=folder, check=True)
+        return Authored("ok")
+
+    def judge(self, order, folder, seconds):
+        self.orders.append(order)
+        result = (self.results[order.gate] or [None]).pop(0)
+        return result or GateResult(order.gate, "pass")
+
+    def work(self):
+        Run.objects.filter(state="queued").update(state="running", pid=os.getpid())
+        Runner(Run.objects.latest("pk")).work()
+        return run_view(Run.objects.latest("pk"))
+
+    def build(self, **options):
+        start_build(self.owner, **options)
+        return self.work()
+
+    def recover(self):
+        resume_build(self.owner)
+        return self.work()
+
+    def merge_tdd(self, text):
+        self.box.commit({"docs/PRD.md": documents.PRD, TDD_PATH: text})
+        sync_documents(self.owner)
+
+    def changed(self, order):
+        return self.box.git("diff", "--name-only", order.base, order.head).split()
+
+
+@pytest.fixture
+def desk(box, project, owner, monkeypatch):
+    box.commit({"throughline.toml": SETTINGS})
+    programs = stand_in_forges(box)
+    for name in ("claude", "codex"):  # found, and never run
+        (programs / name).touch(0o755)
+    Checkout.objects.create(project=project, identity=str(box.repo), path=str(box.repo))
+    made = Desk(box, owner._replace(session="s1"))
+    monkeypatch.setattr(workshop, "author", made.author)
+    monkeypatch.setattr(gate_process, "judge", made.judge)
+    with mock.patch.dict(os.environ, box.env, clear=True):
+        approve(owner, commands_of(box.repo))
+        yield made
+
+
+def test_attempts_are_counted_for_each_gate_and_step(desk):
+    desk.merge_tdd(documents.tdd())
+    desk.results["review"] = [*[fault()] * 3, None, *[fault()] * 4]
+    desk.results["ci-checks"] = [fault("ci-checks")] * 3
+
+    halted = desk.build()
+
+    assert (halted.halt_cause, halted.halt.gate, halted.packages[0].reworks) == ("rework-budget-exhausted", "review", 9)
+    desk.results["review"] = [fault()]
+    assert desk.recover().state == "done"
+
+
+@pytest.mark.parametrize(
+    ("edits", "region", "cause", "kept"),
+    [
+        (["seq 61 > big.py", "seq 60 > fix.py"], 2, None, ["fix.py"]),
+        (["seq 90 > fix.py; seq 500 > test_fix.py"], 30, None, ["fix.py", "test_fix.py"]),
+        (["seq 91 > big.py"] * 2, 30, "rework-scope-exceeded", ["docs/tdd/BLOCKERS.md"]),
+    ],
+)
+def test_an_oversized_rework_is_discarded_and_not_counted(desk, make_package, edits, region, cause, kept):
+    make_package("ready", id="a")
+    desk.edits, desk.results["review"] = ["seq 900 > a.py", *edits], [fault(region_lines=region)]
+
+    run = desk.build()
+
+    assert (run.halt_cause, run.packages[0].reworks) == (cause, 0 if cause else 1)
+    assert desk.box.git("diff", "--name-only", "main", run.packages[0].branch).split() == ["a.py", *kept]
+
+
+def test_recovering_merges_the_integration_branch_and_judges_only_the_packages_own_work(desk, make_package):
+    for id in "abc":
+        make_package("ready", id=id)
+    desk.results["runtime-verify"] = [None, GateResult("runtime-verify", "blocked")]
+    assert desk.build().halt_cause == "verify-unobservable"
+    desk.box.commit({"later.py": ""})
+    desk.orders.clear()
+
+    run = desk.recover()
+
+    assert [desk.changed(order) for order in desk.orders] == [["b.py"]] * 4 + [["c.py"]] * 4
+    listed = [desk.box.git("ls-tree", "--name-only", one.branch).split()[:-1] for one in run.packages]
+    assert listed == [["a.py"], ["a.py", "b.py", "later.py"], ["a.py", "b.py", "c.py", "later.py"]]
+
+
+def test_a_conflict_halts_until_a_person_merges(desk, make_package):
+    make_package("ready", id="a")
+    desk.results["runtime-verify"] = [GateResult("runtime-verify", "blocked")]
+    branch = desk.build().packages[0].branch
+    desk.box.commit({"a.py": "theirs\n"})
+
+    halted = desk.recover()
+    desk.box.git("switch", "-q", branch)
+    desk.box.git("merge", "-q", "-Xours", "main")
+    desk.box.git("switch", "-q", "main")
+
+    assert (halted.halt_cause, halted.halt.detail[-6:]) == ("resume-blocked-integration-conflict", ": a.py")
+    assert (desk.recover().state, desk.orders[-1].base) == ("done", desk.box.git("rev-parse", "main"))
+
+
+def test_a_pause_keeps_its_base(desk, make_package):
+    make_package("ready")
+    start_build(desk.owner)
+    pause_build(desk.owner)
+    desk.box.commit({"later.py": ""})
+
+    assert (desk.recover().state, desk.orders[-1].base) == ("done", desk.box.git("rev-parse", "main^"))
+
+
+def test_a_structural_halt_waits_for_a_revised_tdd_and_keeps_the_steps_that_stand(desk):
+    desk.merge_tdd(documents.tdd())
+    desk.results["review"] = [None, fault(structural=True)]
+    assert desk.build().halt_cause == "structural-finding"
+    with pytest.raises(WrongState, match="merge a revised TDD"):
+        resume_build(desk.owner)
+    desk.box.commit({"docs/tdd/BLOCKERS.md": "# Implementation blockers\n- [ ] **other.md** (2026-06-03): Stuck\n"})
+    desk.merge_tdd(documents.tdd().replace("List them.", "Count them."))
+
+    (built,) = desk.recover().packages
+
+    assert [task.partition(": ")[2] for task in desk.tasks] == ["Store a note.", "List them.", "Count them."]
+    assert "Count them." in desk.orders[-1].briefing.design_text
+    assert "Status: implemented" in desk.box.git("show", f"{built.branch}:{TDD_PATH}")
+    blockers = desk.box.git("show", f"{built.branch}:docs/tdd/BLOCKERS.md")
+    assert ("[x] **0001-notes.md" in blockers, "[ ] **other.md" in blockers) == (True, True)
+
+
+def test_a_redrafted_package_voids_the_gates_that_read_it(desk, make_package):
+    make_package("ready", id="a", verification="$ old")
+    desk.results["runtime-verify"] = [GateResult("runtime-verify", "blocked")]
+    desk.build()
+    lifecycle.redraft_package(desk.owner, "a")
+    planning.update_package(desk.owner, "a", verification="$ new")
+    lifecycle.commit_package(desk.owner, "a")
+    desk.orders.clear()
+
+    assert [gate.verdict for gate in resume_build(desk.owner).packages[0].gates] == [
+        "pending",
+        "pass",
+        *["pending"] * 2,
+    ]
+    assert desk.work().state == "done"
+    assert [order.gate for order in desk.orders] == ["test-first", "runtime-verify", "review"]
+    assert desk.orders[1].briefing.verification_plan == "$ new"
+
+
+def test_the_conversation_that_started_a_run_is_told_each_outcome_once(desk, make_package):
+    make_package("ready", id="a"), make_package("ready", id="b")
+    minor = GateResult("review", "pass", [GateFinding("review", "a.py", "Hm.", "minor", tags=["slow-path"])])
+    desk.results |= {"review": [minor, minor], "runtime-verify": [None, GateResult("runtime-verify", "blocked")]}
+    start_build(desk.owner)
+    assert untold_outcome("s1") == ""
+
+    desk.work()
+    told = [untold_outcome(session) for session in ("", "s2", "s1", "s1")]
+    desk.recover()
+
+    assert [bool(text) for text in told] == [False, False, True, False]
+    assert "halted with verify-unobservable in b at runtime-verify" in told[2]
+    assert "2 of 2" in (done := untold_outcome("s1"))
+    assert "slow-path" in done
+
+
+def test_the_plan_shows_verification_commands_as_a_person_committed_them(desk, make_package, agent):
+    package = make_package("ready", verification="Run it:\n$ greet Ada\nHello\n$ leave")
+    package.change(agent, verification="$ other")
+
+    assert plan_build(desk.owner).packages[0].commands == ["greet Ada", "leave"]
+
+
+@pytest.mark.django_db(databases="__all__")
+@pytest.mark.parametrize(("provider", "reviewer"), [("codex", "claude"), ("claude", "codex"), (None, "codex")])
+def test_a_submitted_branch_is_not_reviewed_by_the_client_that_wrote_it(desk, make_package, agent, provider, reviewer):
+    make_package("in-progress", id="a")
+    if provider:
+        counts = "started_at ended_at modified_at recency agent_count tool_calls all_agent_context skipped_lines"
+        Session.objects.create(id=agent.session, provider=provider, **dict.fromkeys(counts.split(), 0))
+    desk.box.git("switch", "-qc", "mine")
+    desk.box.commit({"a.py": ""})
+
+    submit_branch(agent, "a", "mine")
+
+    assert (desk.work().agents["reviewer"], desk.orders[-1].agents["reviewer"]) == (reviewer, reviewer)
+
+
+@pytest.mark.django_db(databases="__all__")
+def test_a_submitted_branch_with_no_change_is_refused(desk, make_package, agent):
+    make_package("in-progress", id="a")
+    desk.box.git("switch", "-qc", "mine")
+    desk.box.git("commit", "-q", "--allow-empty", "-m", "Done")
+
+    with pytest.raises(Invalid, match="has no change"):
+        submit_branch(agent, "a", "mine")
+
+    assert not Run.objects.exists()
+
+
+def test_what_cannot_be_built_is_refused_before_anything_runs(desk, make_package):
+    make_package("ready", id="a", paths_glob=["a.py"])
+    make_package("ready", id="b", paths_glob=["*.py"])
+    make_package("ready", id="c", depends_on=["a"])
+
+    with pytest.raises(WrongState, match="waits for a"):
+        start_build(desk.owner, ["c"])
+    with pytest.raises(WrongState, match="may touch the same files"):
+        start_build(desk.owner, parallel=True)
+    desk.box.commit({"throughline.toml": SETTINGS.replace('lint = ""', 'lint = "true"')})
+    with pytest.raises(Forbidden, match="has not approved"):
+        start_build(desk.owner)
+
+    assert not Run.objects.exists()
+
+
+def test_a_failed_setup_halts_with_its_output(desk, make_package):
+    make_package("ready")
+    desk.box.commit({"throughline.toml": SETTINGS.replace('setup = ""', 'setup = "echo no network; false"')})
+    approve(desk.owner, commands_of(desk.box.repo))
+
+    failed = desk.build()
+
+    assert (failed.halt_cause, failed.halt.detail[-11:]) == ("setup-failed", "\nno network")
+
+
+def test_a_combined_run_survives_its_cap_and_a_failed_push_and_opens_one_request_in_origin(desk, make_package):
+    box = desk.box
+    make_package("ready", id="a"), make_package("ready", id="b")
+    box.git("clone", "-q", "--bare", ".", str(origin := box.root / "origin.git"))
+    box.git("remote", "add", "origin", str(origin))
+    box.git("remote", "add", "upstream", str(box.root / "upstream.git"))
+    (refusal := origin / "hooks/pre-receive").write_text("#!/bin/sh\nexit 1\n")
+    (own_hook := box.repo / ".git/hooks/pre-push").write_text(f"#!/bin/sh\ntouch '{box.root}/hooked'\nexit 1\n")
+    refusal.chmod(0o700), own_hook.chmod(0o700)
+    desk.results["review"] = [GateResult("review", "pass", tokens=5)]
+
+    causes = [desk.build(combined=True, max_tokens=5).halt_cause]
+    resume_build(desk.owner, max_tokens=6)
+    causes.append(desk.work().halt_cause)
+    refusal.unlink()
+    box.commit({"later.py": ""})
+    run = desk.recover()
+
+    assert (causes, run.state, len(desk.orders)) == (["over-budget", "publish-failed"], "done", 8)
+    assert [(one["base"], one["repo"]) for one in pull_requests(box)] == [("main", str(origin))]
+    assert not (box.root / "hooked").exists()
