@@ -23,6 +23,8 @@ from throughline_site.core import config
 from throughline_site.core.branches import GitFailed
 
 COMMAND = [sys.executable, "-P", "-m", __name__]
+# One command or agent gets this much of the gate's time, so that a gate can still say which of them hung.
+COMMAND_SHARE = 0.9
 
 
 class Order(msgspec.Struct):
@@ -52,7 +54,8 @@ class _Answer(msgspec.Struct):
 
 def judge(order: Order, folder: Path, seconds: float) -> GateResult:
     """`folder` takes the gate's temporary files, so no other agent may be able to write there."""
-    launch = process.Launch(COMMAND, folder, config.pinned_environment())
+    for_a_command = {"THROUGHLINE_GATE_TIMEOUT": str(max(1, int(seconds * COMMAND_SHARE)))}
+    launch = process.Launch(COMMAND, folder, config.pinned_environment() | for_a_command)
     ended = process.run(launch, msgspec.json.encode(order).decode(), seconds)
     if ended.status is None:
         said = f"The {order.gate} gate was stopped at its limit of {config.gate_seconds()} seconds."

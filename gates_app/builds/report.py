@@ -40,6 +40,9 @@ def build_report(build: Build) -> str:
     verdicts = {name: standing_verdict(build, name) for name in GATES}
     rows = [f"| {name} | {one.verdict if one else 'not run'} |" for name, one in verdicts.items()]
     parts.append("\n".join(["| Gate | Verdict |", "|---|---|", *rows]))
+    if grades := (review := verdicts["review"]) and review.evidence.get("requirements"):
+        graded = "; ".join(f"{inline(one['requirement'], 80)}: {one['grade']}" for one in grades[:MAX_FINDINGS])
+        parts.append(f"How well tests pin each requirement, as the reviewer advises: {graded}.")
     if findings := [finding for one in verdicts.values() if one for finding in one.found][:MAX_FINDINGS]:
         parts.append("\n".join(f"- {one.severity}: {inline(f'{one.path} {one.message}', 400)}" for one in findings))
     if any(one and one.evidence.get("sandbox") == "none" for one in verdicts.values()):

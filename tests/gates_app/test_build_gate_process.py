@@ -45,7 +45,16 @@ def family():
     return psutil.Process().children(recursive=True)
 
 
-def test_the_limit_is_on_the_whole_gate(judge):
+def test_a_command_that_hangs_is_stopped_in_time_for_its_output_to_be_told(judge, monkeypatch):
+    monkeypatch.setattr(gate_process, "COMMAND_SHARE", 0)
+
+    hung = judge("ci-checks", "echo test_quince; sleep 600")
+
+    assert (hung.verdict, hung.findings[-1].message.endswith("ran out of time:\ntest_quince")) == ("fail", True)
+
+
+def test_the_limit_is_on_the_whole_gate(judge, monkeypatch):
+    monkeypatch.setattr(gate_process, "COMMAND_SHARE", 1000)
     os.environ["THROUGHLINE_GATE_TIMEOUT"] = "1"
     before = family()
 

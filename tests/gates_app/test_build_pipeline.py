@@ -1,6 +1,7 @@
 """The runner's decisions, in this process and with real git. The author and the gates' verdicts are stand-ins."""
 
 import os
+import re
 import subprocess
 from unittest import mock
 
@@ -11,6 +12,7 @@ from gates_app.authors import Authored
 from gates_app.builds import workshop
 from gates_app.builds.consent import approve, commands_of
 from gates_app.builds.outcomes import untold_outcome
+from gates_app.builds.report import run_report
 from gates_app.builds.runner import Runner
 from gates_app.builds.views import run_view
 from gates_app.models import Run
@@ -210,6 +212,15 @@ def test_the_conversation_that_started_a_run_is_told_each_outcome_once(desk, mak
     assert "halted with verify-unobservable in b at runtime-verify" in told[2]
     assert "2 of 2" in (done := untold_outcome("s1"))
     assert "slow-path" in done
+
+
+def test_the_report_traces_the_requirements(desk):
+    desk.merge_tdd(documents.tdd())
+    grades = {"requirements": [{"requirement": "FR-2", "grade": "unverified-gap"}]}
+    desk.results["review"] = [None, GateResult("review", "pass", evidence=grades)]
+    desk.build()
+
+    assert re.search("Builds FR-1, FR-2, (?s:.*)FR-2: unverified-gap", run_report(Run.objects.get()))
 
 
 def test_the_plan_shows_verification_commands_as_a_person_committed_them(desk, make_package, agent):
