@@ -16,7 +16,7 @@ PATHS = [
         for path in ("board/", "board/?status=ready", "graph/", "packages/CART-3/", "packages/CART-5/edit/")
     ),
     *(f"/p/1/{path}" for path in ("new-package/", "decisions/", "decisions/2/", "decisions/4/edit/", "new-decision/")),
-    *(f"/p/1/{path}" for path in ("discoveries/", "discoveries/3/", "sections/")),
+    *(f"/p/1/{path}" for path in ("discoveries/", "discoveries/3/", "sections/", "digest/?since=30d")),
     *(
         f"/p/1/{path}/"
         for path in ("requirements", "requirements/FR-3", "documents", "documents/5", "findings", "drafts")

@@ -1,6 +1,8 @@
 from django.db import models
 from django.utils import timezone
 
+from throughline_site.workspace.moving.models import Imported as Imported
+
 
 class Dismissal(models.Model):
     """A warning that a person has seen enough of."""

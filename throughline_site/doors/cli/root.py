@@ -18,7 +18,8 @@ SECTIONS = {
     "Plan and work": ("add", "plan", "commit", "ready", "claim", "package", "log", "decision", "discovery", "section"),
     "Design": ("lint", "sync", "design", "adr", "draft", "critique", "propose"),
     "Build": ("build", "status", "run", "gate"),
-    "Look things up": ("context", "state", "search", "history", "sessions"),
+    "Look things up": ("digest", "context", "state", "search", "history", "sessions"),
+    "Move in and out": ("import", "export"),
     "For clients to start": ("mcp", "hook"),
 }
 GROUPS = {
@@ -53,7 +54,9 @@ def root() -> Root:
     from throughline_site.core.operations import all_operations
     from throughline_site.doors.cli import authoring, bootstrap, demo, lint, notices, phases, serving, sessions, setup
     from throughline_site.doors.cli.builds import approve, build, resume, status
+    from throughline_site.doors.cli.digest import digest
     from throughline_site.doors.cli.gate import gate
+    from throughline_site.doors.cli.moving import export, import_
     from throughline_site.doors.cli.operations import command_of
 
     top = Root(
@@ -68,6 +71,9 @@ def root() -> Root:
             gate,
             phases.critique,
             phases.propose,
+            digest,
+            import_,
+            export,
             demo.demo,
             notices.notices,
             *(click.Group(name, help=text) for name, text in GROUPS.items()),

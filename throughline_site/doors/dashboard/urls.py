@@ -10,7 +10,7 @@ from throughline_site.core.callers import Role
 from throughline_site.core.refusals import NotFound
 from throughline_site.doors.browsers import paired_only
 from throughline_site.doors.dashboard.actions import act
-from throughline_site.doors.dashboard.pages import builds, design, machine, now, packages, records, sessions
+from throughline_site.doors.dashboard.pages import builds, design, digest, machine, now, packages, records, sessions
 from throughline_site.doors.dashboard.regions import Visit, page, refused
 
 
@@ -33,6 +33,7 @@ def no_such_page(request: Any) -> HttpResponse:
 
 in_a_project = [
     path("board/", page("board", packages.board)),
+    path("digest/", page("digest", digest.digest)),
     path("graph/", page("board", packages.graph)),
     path("new-package/", page("board", packages.package_form, live=False)),
     path("packages/<str:id>/", page("board", packages.package)),

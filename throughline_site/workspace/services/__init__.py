@@ -1,6 +1,6 @@
 """Operations that span the apps."""
 
-from throughline_site.workspace.services import design
+from throughline_site.workspace.services import design, digest, moving
 from throughline_site.workspace.services.records import (
     dismiss_warning,
     get_context,
@@ -13,11 +13,13 @@ from throughline_site.workspace.services.records import (
 
 __all__ = [
     "design",
+    "digest",
     "dismiss_warning",
     "get_context",
     "get_history",
     "get_record",
     "get_state",
     "list_records",
+    "moving",
     "search",
 ]

@@ -1,0 +1,47 @@
+"""`import` and `export`."""
+
+import gc
+import sys
+from pathlib import Path
+
+import click
+
+from throughline_site.doors.cli import output
+from throughline_site.doors.cli.operations import caller_here, render_unless_served
+from throughline_site.workspace.moving.summary import Summary
+from throughline_site.workspace.services.moving import export_project, import_records
+
+
+@output.with_json_option
+@click.command("import", help=import_records.doc, epilog="Give - as the PATH to read one file from standard input.")
+@click.argument("path", type=click.Path(allow_dash=True, path_type=Path))
+@click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
+@click.option("--prefix", default="", help="Put this before each package's id, to keep two sources apart.")
+def import_(path: Path, dry_run: bool, prefix: str, as_json: bool) -> None:
+    from throughline_site.workspace.moving.files import gather
+
+    caller = caller_here(import_records)
+    gc.disable()  # nearly all that an import makes lives to its end
+    files = {"standard input": sys.stdin.buffer.read()} if str(path) == "-" else gather(path)
+    summary = import_records(caller, binary_files=files, prefix=prefix, dry_run=dry_run)
+    output.report(summary, _as_text(summary), as_json=as_json)
+    if not dry_run:
+        render_unless_served(caller)
+
+
+@click.command(help=export_project.doc)
+def export() -> None:
+    sys.stdout.buffer.writelines(export_project(caller_here(export_project)))
+    sys.stdout.buffer.flush()
+
+
+def _as_text(summary: Summary) -> str:
+    rows = [[kind, one.added, one.updated, one.unchanged] for kind, one in summary.records.items()]
+    blocks = [
+        f"Dry run of {summary.format}: nothing was changed." if summary.dry_run else f"Imported from {summary.format}.",
+        output.columns(["", "ADDED", "UPDATED", "UNCHANGED"], rows) if rows else "It holds no records.",
+    ]
+    for note in summary.notes:
+        more = f", and {note.count - len(note.examples):,} more" * (note.count > len(note.examples))
+        blocks.append(f"{note.message}:\n  {', '.join(note.examples)}{more}")
+    return "\n\n".join(blocks)

@@ -1,0 +1,121 @@
+"""A source is a set of named files. Only `gather` touches a path, and only the command calls it."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from throughline_site.core.refusals import Conflict, Invalid
+
+MAX_BYTES, MAX_FILES, MAX_DEPTH = 1024**3, 200_000, 50
+SQLITE = b"SQLite format 3\0"
+SQLITE_COMPANIONS = ("-wal", "-journal")
+MARKDOWN = (".md", ".markdown")
+_SNAPSHOT_TRIES = 50
+# Where each tool keeps its records, below a repository or below its own folder.
+_PLACES = (
+    *("backlog", ".backlog", ".throughline/state.db", "state.db", ".beads/issues.jsonl", "issues.jsonl"),
+    *(".taskmaster/tasks/tasks.json", "tasks/tasks.json", "tasks.json"),
+)
+
+Files = Mapping[str, bytes]
+
+
+class Place(NamedTuple):
+    file: str
+    line: int | str  # a database has rows instead
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}" if isinstance(self.line, int) else f"{self.file}, {self.line}"
+
+    def refusal(self, cause: str, way_out: str = "mend it, then import again") -> Invalid:
+        return Invalid(f"{self}: {cause}. Nothing was imported; {way_out}.")
+
+
+def gather(path: Path) -> dict[str, bytes]:
+    if not path.exists():
+        raise Invalid(f"There is no {path}; name the file or the folder to import.")
+    if path.is_dir():
+        found = [path / place for place in _PLACES if (path / place).exists()]
+        if len(found) > 1:
+            raise Invalid(f"{path} holds {' and '.join(map(str, found))}; import one at a time.")
+        path = found[0] if found else path
+    if path.is_dir():
+        paths = list(_documents_in(path))
+        _refuse_if_large(path, sum(one.stat().st_size for one in paths), len(paths))
+        top = path.resolve().name
+        return {f"{top}{str(one)[len(str(path)) :] if path.parts else f'/{one}'}": one.read_bytes() for one in paths}
+    _refuse_if_large(path, path.stat().st_size, 1)
+    content = path.read_bytes()
+    return _snapshot(path.resolve()) if content.startswith(SQLITE) else {path.name: content}
+
+
+def _documents_in(top: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for folder, folders, names in os.walk(top, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
+        for name in names:
+            if not name.startswith(".") and (name.lower().endswith(MARKDOWN) or name == "config.yml"):
+                yield Path(folder, name)
+
+
+def _refuse_if_large(path: Path, size: int, count: int) -> None:
+    if size > MAX_BYTES or count > MAX_FILES:
+        raise Invalid(f"{path} is over the limit of {MAX_BYTES >> 30} GiB or {MAX_FILES:,} files; import it in parts.")
+
+
+def _snapshot(database: Path) -> dict[str, bytes]:
+    """Plain reads, because SQLite creates files beside a WAL database even to read it."""
+    paths = [database.with_name(database.name + ending) for ending in ("", *SQLITE_COMPANIONS)]
+
+    def read() -> dict[str, bytes]:
+        return {path.name: path.read_bytes() for path in paths if path.exists()}
+
+    files = read()
+    for _ in range(_SNAPSHOT_TRIES):
+        files, earlier = read(), files
+        if files == earlier:
+            return files
+    raise Conflict(f"{database} keeps changing while it is read; stop its server, then import again.")
+
+
+def text_of(name: str, content: bytes) -> str:
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        place = Place(name, content.count(b"\n", 0, error.start) + 1)
+        raise place.refusal("it is not UTF-8", "save it as UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def opening(files: Files) -> str:
+    """How the only file starts, for recognising it."""
+    if len(files) != 1:
+        return ""
+    (content,) = files.values()
+    return content[:4096].decode(json.detect_encoding(content), "ignore").lstrip()
+
+
+def parse_json(text: str, place: Place, **options: Any) -> Any:
+    try:
+        return json.loads(text, **options)
+    except json.JSONDecodeError as error:
+        at = Place(place.file, int(place.line) + error.lineno - 1)
+        is_conflict = text.startswith(("<<<<<<<", "=======", ">>>>>>>"), error.pos)
+        cause = "it holds an unresolved merge conflict" if is_conflict else f"it is not JSON ({error.msg})"
+        raise at.refusal(cause) from None
+    except (RecursionError, ValueError):
+        raise place.refusal("it is nested too deeply, or holds a number that is too long") from None
+
+
+def json_lines(files: Files) -> Iterator[tuple[Place, dict[str, Any]]]:
+    for name, content in files.items():
+        for number, line in enumerate(text_of(name, content).split("\n"), 1):
+            if line.strip():
+                place = Place(name, number)
+                if not isinstance(value := parse_json(line, place), dict):
+                    raise place.refusal("it is not a JSON object")
+                yield place, value
