@@ -1,6 +1,7 @@
 """Claude Code, headless."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from throughline_site.core import config
 
 _READING = "Read,Grep,Glob"
 _TOOLS = {"reviewer": _READING, "verifier": f"{_READING},Bash", "author": f"{_READING},Bash,Edit,Write,NotebookEdit"}
+_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"  # a key in these serves a gateway, though the client calls that signed out
 _COUNTED = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 
 
@@ -31,6 +33,9 @@ def cheaper_model() -> str:
 
 def sign_in_needed() -> str:
     """The command that signs in, if the client says that it has no sign-in, key or other provider."""
+    settings = own_folder() / "settings.json"
+    if os.environ.get(_HEADERS) or (settings.is_file() and _HEADERS.encode() in settings.read_bytes()):
+        return ""
     is_signed_out = re.search(r'"loggedIn":\s*false', ask_client("claude", "auth", "status").output)
     return "claude auth login" if is_signed_out else ""
 

@@ -217,6 +217,8 @@ def test_a_missing_client_is_found_by_the_preflight_and_halts_a_run(site, tmp_pa
         ("claude", {}, {}, True),
         ("claude", {"ANTHROPIC_AUTH_TOKEN": "x"}, {}, False),
         ("claude", {}, {".claude/settings.json": '{"apiKeyHelper": "echo x"}'}, False),
+        ("claude", {"ANTHROPIC_CUSTOM_HEADERS": "x-api-key: x"}, {}, False),
+        ("claude", {}, {".claude/settings.json": '{"env": {"ANTHROPIC_CUSTOM_HEADERS": "x-api-key: x"}}'}, False),
         ("codex", {}, {}, True),
         ("codex", {"CODEX_API_KEY": "x"}, {}, False),
         ("codex", {}, {".codex/auth.json": '{"OPENAI_API_KEY": "dummy-dummy-dummy"}'}, False),
