@@ -22,6 +22,7 @@ PATHS = [
         for path in ("requirements", "requirements/FR-3", "documents", "documents/5", "findings", "drafts")
     ),
     *("/p/1/packages/TDD-0002/", "/p/1/decisions/5/", "/p/2/requirements/"),
+    *("/p/1/why/", "/p/1/why/?path=cart/money.py:2", "/p/1/requirements/FR-1/", "/p/1/packages/TDD-0001/"),
     *("/p/1/builds/", "/p/2/builds/", "/p/1/new-build/"),
 ]
 

@@ -38,6 +38,7 @@ class Operation(Generic[P, R]):
     atomic: bool
     runs_commands: bool
     asked_tool: bool
+    waits: bool
 
     @property
     def name(self) -> str:
@@ -104,6 +105,7 @@ def operation(
     atomic: bool = True,
     runs_commands: bool = False,
     asked_tool: bool = False,
+    waits: bool = False,
 ) -> Callable[[Callable[Concatenate[Caller, P], R]], Operation[P, R]]:
     """Declare a use case. Its signature is its schema, and its docstring its help text.
 
@@ -113,11 +115,12 @@ def operation(
     One that is not `atomic` opens its own transaction, so that it holds no lock while it waits for git.
     One that `runs_commands` is refused to a caller on plain HTTP from another machine.
     An `asked_tool` is offered to agents, but `init` does not allow it, so their client asks the person each time.
+    One that `waits`, for git, has its tool calls run on another thread, so that they hold up no others.
     """
 
     def declare(function: Callable[Concatenate[Caller, P], R]) -> Operation[P, R]:
         declared = Operation(
-            function, by, reads, tool_for, route, command, machine_wide, atomic, runs_commands, asked_tool
+            function, by, reads, tool_for, route, command, machine_wide, atomic, runs_commands, asked_tool, waits
         )
         _registry[declared.name] = declared
         return declared

@@ -10,16 +10,20 @@ from django.db.models import QuerySet
 
 from decisions_app.models import Mirror
 from gates_app.builds.lease import revive_runners
+from gates_app.models import Run
+from packages_app.models import Package
 from throughline_site.core import branches, config, jobs, journal
 from throughline_site.core.models import Checkout
 from throughline_site.workspace import notices
 from throughline_site.workspace.design.sync import sync_project
 from throughline_site.workspace.render import is_missing_files, render_checkout
+from throughline_site.workspace.thread.sweep import has_work_to_link, sweep_project
 
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.1
 SWEEP_SECONDS = 2
+LINK_SECONDS = 30  # for what moves no branch: a commit on a detached head, and a transcript that grows
 LONGEST_WAIT_SECONDS = 1.4  # leaves time to notice, to wake a worker and to render within two seconds
 
 
@@ -53,6 +57,8 @@ class Scheduler(threading.Thread):
         self._debounce = Debounce(config.debounce_seconds(), LONGEST_WAIT_SECONDS)
         self._seen = journal.last_id()
         self._next_sweep = 0.0
+        self._next_linking = 0.0
+        self._to_link: set[int] = set()
         self._refs: dict[int, list[int]] = {}
         jobs.release_all()
         for checkout in Checkout.in_use():
@@ -71,15 +77,20 @@ class Scheduler(threading.Thread):
         self.join()
 
     def tick(self, now: float) -> None:
-        for entry_id, project_id, *_ in journal.since(self._seen):
+        for entry_id, project_id, kind, *_ in journal.since(self._seen):
             self._seen = max(self._seen, entry_id)
             self._debounce.touch(project_id, now)
+            if kind in (Package.KIND, Run.KIND):
+                self._to_link.add(project_id)
         for project_id in self._debounce.due(now):
             for checkout in Checkout.in_use().filter(project_id=project_id):
                 self._wake(jobs.request(render_checkout, checkout.pk))
             self._debounce.forget(project_id)
         if now >= self._next_sweep:
             self._next_sweep = now + SWEEP_SECONDS
+            if now >= self._next_linking:
+                self._next_linking = now + LINK_SECONDS
+                self._to_link.update(Checkout.in_use().values_list("project", flat=True))
             self._sweep()
 
     def _sweep(self) -> None:
@@ -90,8 +101,12 @@ class Scheduler(threading.Thread):
             if stamp and stamp != self._refs.get(checkout.pk):
                 jobs.request(sync_project, checkout.project_id)
                 self._refs[checkout.pk] = stamp
+                self._to_link.add(checkout.project_id)
             if is_missing_files(checkout) and not jobs.jobs_of(render_checkout, checkout.pk).exists():
                 jobs.request(render_checkout, checkout.pk)
+        for project_id in filter(has_work_to_link, self._to_link):
+            jobs.request(sweep_project, project_id)
+        self._to_link.clear()
         notices.request_if_needed()
         revive_runners()
         for job_id in jobs.due():
@@ -102,3 +117,5 @@ def render_now(checkouts: QuerySet[Checkout]) -> None:
     """For when no server will do it. A failure stays on the job, for `doctor` and for the next server."""
     for checkout in checkouts:
         jobs.run(jobs.request(render_checkout, checkout.pk), take_over=True)
+        if has_work_to_link(checkout.project_id):
+            jobs.run(jobs.request(sweep_project, checkout.project_id), take_over=True)

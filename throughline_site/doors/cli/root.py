@@ -18,7 +18,7 @@ SECTIONS = {
     "Plan and work": ("add", "plan", "commit", "ready", "claim", "package", "log", "decision", "discovery", "section"),
     "Design": ("lint", "sync", "design", "adr", "draft", "critique", "propose"),
     "Build": ("build", "status", "run", "gate"),
-    "Look things up": ("digest", "context", "state", "search", "history", "sessions"),
+    "Look things up": ("why", "trace", "digest", "context", "state", "search", "history", "sessions"),
     "Move in and out": ("import", "export"),
     "For clients to start": ("mcp", "hook"),
 }
@@ -58,6 +58,7 @@ def root() -> Root:
     from throughline_site.doors.cli.gate import gate
     from throughline_site.doors.cli.moving import export, import_
     from throughline_site.doors.cli.operations import command_of
+    from throughline_site.doors.cli.thread import trace, why
 
     top = Root(
         "throughline",
@@ -69,6 +70,8 @@ def root() -> Root:
             build,
             status,
             gate,
+            why,
+            trace,
             phases.critique,
             phases.propose,
             digest,

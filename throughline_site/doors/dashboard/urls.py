@@ -10,7 +10,17 @@ from throughline_site.core.callers import Role
 from throughline_site.core.refusals import NotFound
 from throughline_site.doors.browsers import paired_only
 from throughline_site.doors.dashboard.actions import act
-from throughline_site.doors.dashboard.pages import builds, design, digest, machine, now, packages, records, sessions
+from throughline_site.doors.dashboard.pages import (
+    builds,
+    design,
+    digest,
+    machine,
+    now,
+    packages,
+    records,
+    sessions,
+    thread,
+)
 from throughline_site.doors.dashboard.regions import Visit, page, refused
 
 
@@ -51,6 +61,7 @@ in_a_project = [
     path("documents/<number:id>/", page("design", design.document)),
     path("findings/", page("design", design.findings)),
     path("drafts/", page("design", design.drafts)),
+    path("why/", page("design", thread.why, live=False)),
     path("builds/", page("builds", builds.builds)),
     path("builds/<str:id>/", page("builds", builds.builds)),
     path("new-build/", page("builds", builds.build_form, live=False)),

@@ -102,12 +102,12 @@ def commit_all(folder: Path) -> None:
     commit(folder, {"docs/PRD.md": PRD.replace("its last day.", "its last day, in the shop's time zone.")})
 
 
-def commit(folder: Path, files: dict[str, str]) -> str:
+def commit(folder: Path, files: dict[str, str], message: str = "Write the documents") -> str:
     """Gives the commit's short name. It asks for no identity, key or hook of the person's own."""
     for path, text in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(text, encoding="utf-8")
     settings = ("user.name=Demo", "user.email=demo@example.com", "commit.gpgsign=false", f"core.hooksPath={os.devnull}")
     branches.git(folder, "add", "--force", *files)
-    branches.git(folder, *(part for one in settings for part in ("-c", one)), "commit", "-m", "Write the documents")
+    branches.git(folder, *(part for one in settings for part in ("-c", one)), "commit", "-m", message)
     return branches.git(folder, "rev-parse", "--short", "HEAD")

@@ -10,7 +10,7 @@ from sessions_app import marks
 from throughline_site.core import branches
 from throughline_site.core.callers import Caller, Role
 from throughline_site.doors.cli.setup import setup_of
-from throughline_site.doors.demo import builds, documents
+from throughline_site.doors.demo import builds, documents, thread
 from throughline_site.doors.server.database import open_database
 from throughline_site.workspace.services.design import sync_documents
 
@@ -100,6 +100,7 @@ def fill(root: Path) -> None:
     ):
         discoveries.record_discovery.run(agent, {"kind": kind, "title": title, "body": body, "package_id": package})
     sync_documents(human)
+    thread.fill(human.project_id, root)
     builds.fill(human.project_id)
     for header, question, answer in (
         ("Scope", "Which requirement should this design cover?", "NFR-1, the fast cart."),
@@ -123,6 +124,7 @@ def _project(folder: Path, packages: list[tuple[str, str, str, int, str, list[st
     documents.commit(folder, {"README.md": f"# {folder.name}\n"})
     if packages is STOREFRONT:
         documents.commit_all(folder)
+        thread.commit_all(folder)
     branches.git(folder, "switch", "-c", "tax-at-checkout")
     for name in ("totals.py", "tax.py"):
         (folder / "cart" / name).touch()

@@ -44,6 +44,10 @@ def call_tool(client: Client, name: str, arguments: object) -> dict[str, Any]:
     return {"content": [_text(msgspec.json.encode(result).decode())], "structuredContent": result, "isError": False}
 
 
+def waits(name: str) -> bool:
+    return name in all_operations() and all_operations()[name].waits
+
+
 def read_resource(client: Client, uri: str) -> dict[str, Any]:
     address, _, query = uri.partition("?")
     name = address.removeprefix(catalogue.SCHEME) if address.startswith(catalogue.SCHEME) else ""

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.conf import settings
 
@@ -16,15 +16,33 @@ from throughline_site.doors.mcp import calls
 from throughline_site.doors.mcp.sdk import Bus
 from throughline_site.doors.relay import PROTOCOLS
 
+SIDE_THREADS = 4
+
+
+class _Waiting(NamedTuple):
+    """A call that must not run on the thread that answers all the others."""
+
+    envelope: dict[str, Any]
+    name: str
+    arguments: object
+
+
+_Answer = dict[str, Any] | _Waiting | None
+
 
 class McpEndpoint:
     def __init__(self) -> None:
         # SQLite has one writer and Python one lock, so a second thread would only add contention.
         self._thread = ThreadPoolExecutor(1, "mcp")
-        self._bus = Bus(self._in_thread)
+        self._side_threads = ThreadPoolExecutor(SIDE_THREADS, "mcp-waiting")
+        self._bus = Bus(self._in_thread, self._call_tool)
 
     def _in_thread(self, function: Callable[..., Any], *arguments: Any) -> Awaitable[Any]:
         return asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+
+    def _call_tool(self, client: calls.Client, name: str, arguments: object) -> Awaitable[dict[str, Any]]:
+        threads = self._side_threads if calls.waits(name) else self._thread
+        return asyncio.get_running_loop().run_in_executor(threads, calls.call_tool, client, name, arguments)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send, headers: dict[str, str], body: bytes) -> None:
         try:
@@ -32,11 +50,13 @@ class McpEndpoint:
         except Refusal as refusal:
             challenge = [(b"www-authenticate", b"Bearer")] * (refusal.http_status == 401)
             return await send_json(send, refusal.http_status, {"error": refusal.coded}, *challenge)
+        if isinstance(answer, _Waiting):
+            answer = answer.envelope | {"result": await self._call_tool(client, answer.name, answer.arguments)}
         await (send_json(send, 200, answer) if answer else self._bus.handle(client, scope, receive, send))
         return None
 
 
-def _admit_and_answer(scope: Scope, headers: dict[str, str], body: bytes) -> tuple[calls.Client, dict[str, Any] | None]:
+def _admit_and_answer(scope: Scope, headers: dict[str, str], body: bytes) -> tuple[calls.Client, _Answer]:
     keyless = settings.KEYLESS_PROJECT_ID if settings.KEYLESS_PROJECT_ID and guard.is_local(scope, headers) else None
     caller, is_keyed = guard.authenticate(headers, "mcp", keyless)
     client = calls.Client(caller._replace(exposed=guard.is_exposed(scope, headers)), is_keyed)
@@ -51,7 +71,7 @@ def _is_plain(headers: dict[str, str]) -> bool:
     )
 
 
-def _answer_plain_request(client: calls.Client, body: bytes) -> dict[str, Any] | None:
+def _answer_plain_request(client: calls.Client, body: bytes) -> _Answer:
     """None for whatever is not exactly a well-formed call or read: the SDK words those errors."""
     try:
         message = json.loads(body)
@@ -64,8 +84,10 @@ def _answer_plain_request(client: calls.Client, body: bytes) -> dict[str, Any] |
             return None
     match method, params:
         case "tools/call", {"name": str(name)}:
-            arguments = params.get("arguments")
-            return envelope | {"result": calls.call_tool(client, name, {} if arguments is None else arguments)}
+            arguments = {} if params.get("arguments") is None else params["arguments"]
+            if calls.waits(name):
+                return _Waiting(envelope, name, arguments)
+            return envelope | {"result": calls.call_tool(client, name, arguments)}
         case "resources/read", {"uri": str(uri)} if uri.isprintable():
             try:
                 return envelope | {"result": calls.read_resource(client, uri)}

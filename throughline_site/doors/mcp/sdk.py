@@ -35,9 +35,9 @@ _client: ContextVar[calls.Client] = ContextVar("client")
 class Bus(DjangoMCP):  # type: ignore[misc]
     """Served without the library's Django view, where one event stream would freeze Daphne."""
 
-    def __init__(self, in_thread: Callable[..., Awaitable[Any]]) -> None:
+    def __init__(self, in_thread: Callable[..., Awaitable[Any]], call_tool: Callable[..., Awaitable[Any]]) -> None:
         super().__init__("throughline", catalogue.INSTRUCTIONS, stateless=True)
-        self._in_thread = in_thread
+        self._in_thread, self._call_tool = in_thread, call_tool
         self._manager = StreamableHTTPSessionManager(
             self._mcp_server, json_response=True, stateless=True, max_request_body_size=config.MAX_REQUEST_BYTES
         )
@@ -80,9 +80,7 @@ class Bus(DjangoMCP):  # type: ignore[misc]
             raise MCPError(code=calls.INVALID_PARAMS, message=refusal.coded) from None
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> types.CallToolResult:
-        return types.CallToolResult.model_validate(
-            await self._in_thread(calls.call_tool, _client.get(), name, arguments)
-        )
+        return types.CallToolResult.model_validate(await self._call_tool(_client.get(), name, arguments))
 
     async def _read(self, context: Any, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
         try:

@@ -1,6 +1,6 @@
 """Operations that span the apps."""
 
-from throughline_site.workspace.services import design, digest, moving
+from throughline_site.workspace.services import design, digest, moving, thread
 from throughline_site.workspace.services.records import (
     dismiss_warning,
     get_context,
@@ -22,4 +22,5 @@ __all__ = [
     "list_records",
     "moving",
     "search",
+    "thread",
 ]

@@ -10,10 +10,12 @@ from decisions_app.services.drafts import list_drafts
 from packages_app.models import Package
 from throughline_site.core.paging import paginate
 from throughline_site.doors.dashboard.addresses import record_path
+from throughline_site.doors.dashboard.pages.thread import drawn
 from throughline_site.doors.dashboard.prose import file_as_html
 from throughline_site.doors.dashboard.regions import Visit, region
 from throughline_site.workspace.design.coverage import Coverage, Covered
 from throughline_site.workspace.services import get_history
+from throughline_site.workspace.thread.matrix import threads_of
 
 PAGE, HISTORY_PAGE, MOST_FINDINGS = 50, 15, 200
 _STANDINGS = ("uncovered", "changed", "designed", "implemented", "retired")
@@ -48,8 +50,10 @@ def requirements(visit: Visit) -> dict[str, Any]:
     page = paginate(
         shown, ("number",), lambda row: (row, coverage.of(row)), cursor=visit.query.get("cursor"), limit=PAGE
     )
+    threads = threads_of(visit.project.pk, [row for row, _ in page.results])
     return _shared(visit, "requirement", "package") | {
         "title": "Requirements",
+        "broken": {one.id for one in threads if one.state == "broken"},
         "page": page,
         "tabs": [(tab, counts[tab]) for tab in ("all", *_STANDINGS)] if tabs_of else [],
         "chosen": chosen,
@@ -64,8 +68,10 @@ def requirement(visit: Visit) -> dict[str, Any]:
         "title": f"{record.key}: {record.title}",
         "r": record,
         "covered": Coverage(record.project_id).of(record),
+        "thread": (thread := threads_of(record.project_id, [record])[0]),
+        "drawn": drawn(thread),
         "history": get_history.run(visit.in_project, {"kind": "requirement", "id": record.key, **paging}),
-        "topics": {f"{kind} {record.project_id}" for kind in ("requirement", "document", "package")},
+        "topics": {f"{kind} {record.project_id}" for kind in ("requirement", "document", "package", "decision", "run")},
     }
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db.models import Count, Q, QuerySet
 
+from decisions_app.models import Requirement
 from packages_app.graph import QUEUE_ORDER
 from packages_app.models import DEFAULT_PRIORITY, OPEN, Package, PackageLabel, Status, Wait
 from packages_app.services.log import list_log
@@ -11,6 +12,9 @@ from throughline_site.core.paging import paginate
 from throughline_site.doors.dashboard.graph import lay_out
 from throughline_site.doors.dashboard.regions import Visit, region
 from throughline_site.workspace.services import get_history
+from throughline_site.workspace.thread.matrix import commits_of
+from throughline_site.workspace.thread.strands import Designs
+from throughline_site.workspace.thread.work import effort_of
 
 CARDS_IN_A_COLUMN, CARDS_IN_A_PAGE = 12, 60
 MOST_LABELS, MOST_EDGES, MOST_RELATED, LOG_PAGE, HISTORY_PAGE = 40, 60, 30, 30, 15
@@ -102,11 +106,15 @@ def package(visit: Visit) -> dict[str, Any]:
     }
     keys = [record.key, *(card.key for some in cards.values() for card in some)]
     paging = {"reverse": True, "id": record.key}
+    cited, _ = Designs(record.project_id, [record.key]).requirements_of(record)
     return {
         "title": f"{record.key}: {record.title}",
         "p": record,
         "texts": [(label, getattr(record, name)) for name, label in _TEXTS.items() if getattr(record, name).strip()],
         "related": cards,
+        "effort": effort_of(record),
+        "commits": commits_of(record.project_id, [record.key]).get(record.key, []),
+        "requirements": Requirement.of(record.project_id).filter(key__in=cited).order_by("number"),
         "priorities": PRIORITIES,
         "priority": PRIORITIES[record.priority],
         "discoveries": record.discoveries.order_by("status", "-number")[:MOST_RELATED],

@@ -1,0 +1,1 @@
+"""The thread: requirement, package, decision, session, commit and evidence."""

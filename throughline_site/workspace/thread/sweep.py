@@ -1,0 +1,58 @@
+"""Records links while git still has what they need: it carries facts from `history` to `recording`."""
+
+import time
+from contextlib import suppress
+
+import msgspec
+from django.db.models import Min
+from filelock import FileLock
+
+from decisions_app.models import Mirror
+from gates_app.models import Build
+from packages_app.models import Claim
+from throughline_site.core import config
+from throughline_site.core.branches import GitFailed
+from throughline_site.core.git import Repository, find_repository
+from throughline_site.core.models import Checkout
+from throughline_site.workspace.models import Sweep
+from throughline_site.workspace.thread import history, work
+from throughline_site.workspace.thread.facts import Cursor
+from throughline_site.workspace.thread.recording import Recorder
+
+MOST_READ = 500  # older commits of one sweep are linked by their trailers alone
+_OVERLAP_SECONDS = 2  # a commit is dated before its reflog has it
+
+
+def has_work_to_link(project_id: int) -> bool:
+    claims = Claim.objects.filter(package__project=project_id)
+    return claims.exists() or Mirror.objects.filter(project=project_id).exists()
+
+
+def sweep_project(project_id: int) -> None:
+    """The server's job. With nothing new it runs no git."""
+    work.keep(project_id)
+    for checkout in Checkout.in_use().filter(project=project_id):
+        if checkout.root.is_dir() and (repository := find_repository(checkout.root)):
+            # The cursor stays, so the next sweep tries again.
+            with suppress(GitFailed), FileLock(config.private_folder("locks") / f"links-{project_id}.lock"):
+                _sweep(checkout, repository)
+
+
+def _sweep(checkout: Checkout, repository: Repository) -> None:
+    project_id, began = checkout.project_id, time.time()
+    stored = Sweep.objects.filter(checkout=checkout).values_list("cursor", flat=True).first()
+    cursor, stamp = msgspec.json.decode(stored or "{}", type=Cursor), history.stamp(repository)
+    begun = Build.objects.filter(run__project=project_id).exclude(base="").exclude(head="")
+    builds = {pk: (base, head) for pk, base, head in begun.values_list("pk", "base", "head")}
+    moved = {pk: ends for pk, ends in builds.items() if cursor.builds.get(pk) != ends[1]}
+    if stamp == cursor.stamp and not moved:
+        return
+    first = Claim.objects.filter(package__project=project_id).aggregate(first=Min("started_at"))["first"]
+    commits, tips = history.survey(repository, cursor, first.timestamp() if first else None, moved)
+    for left, commit in zip(range(len(commits), 0, -1), commits, strict=True):
+        recorder = Recorder(project_id, commit)
+        paths = recorder.paths_to_read() if left <= MOST_READ or commit.made_here or commit.build else []
+        if paths or commit.packages or commit.build:
+            recorder.record(history.changes(repository.worktree, commit, paths) if paths else [])
+    cursor = Cursor(stamp, tips, began - _OVERLAP_SECONDS, {pk: head for pk, (_, head) in builds.items()})
+    Sweep.objects.update_or_create(checkout=checkout, defaults={"cursor": msgspec.json.encode(cursor).decode()})

@@ -1,0 +1,147 @@
+"""The sessions that worked on a package. What the index knows of each is copied, since transcripts get deleted."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from gates_app.models import Build, Run
+from packages_app.models import Claim, Package
+from sessions_app import facts, prices
+from sessions_app.models import Detail, Session
+from sessions_app.reading.spend import SLOT_SECONDS, add_up
+from throughline_site.core.models import JournalEntry
+from throughline_site.workspace.models import Work
+from throughline_site.workspace.thread.views import SessionLink
+
+SETTLES_AFTER = timedelta(minutes=10)
+GIVEN_UP_AFTER = timedelta(days=30)  # for a transcript that never appears
+MOST_EDITED = 2000
+_ROLES = {"review": "reviewer", "runtime-verify": "verifier"}
+
+
+class Effort(msgspec.Struct):
+    sessions: list[SessionLink]
+    count: int  # one session can claim a package twice
+    seconds: int  # while it was claimed
+    tokens: int | None
+    cost_usd: float | None
+    is_partial: bool  # some session has no transcript, or no price
+
+
+def keep(project_id: int) -> None:
+    """Notes new sessions, and brings those that may still change up to the index."""
+    claims = Claim.objects.filter(package__project=project_id, work=None).exclude(session="")
+    Work.objects.bulk_create(
+        [
+            Work(package_id=package, session=session, role="author", claim_id=pk, key=f"claim {pk}")
+            for pk, package, session in claims.values_list("pk", "package", "session")
+        ],
+        ignore_conflicts=True,
+    )
+    # A build that has spent no tokens since it was last looked at has had no new session.
+    noted = Work.objects.filter(build=OuterRef("pk"), build_tokens=OuterRef("tokens"))
+    for build in Build.objects.filter(~Exists(noted), run__project=project_id, tokens__gt=0).select_related("run"):
+        Work.objects.bulk_create(_of_build(build), ignore_conflicts=True)
+        build.work.update(build_tokens=build.tokens)
+    _refresh(Work.objects.filter(package__project=project_id, is_settled=False))
+
+
+def _of_build(build: Build) -> Iterator[Work]:
+    """The row has only the latest author. The journal has the run's others, and the log says whose they are."""
+    entries = JournalEntry.objects.filter(project=build.run.project_id, kind=Run.KIND, subject=build.run.key)
+    earlier = [one["session"] for one in entries.filter(replaced__has_key="session").values_list("replaced", flat=True)]
+    log = b""
+    if any(earlier):
+        with suppress(OSError):
+            log = build.log_path.read_bytes()
+    roles = dict.fromkeys([*(id for id in earlier if id.encode() in log), build.session], "author")
+    for gate, evidence in build.verdicts.filter(gate__in=_ROLES).values_list("gate", "evidence"):
+        roles[evidence.get("session_id", "")[:120]] = _ROLES[gate]
+    for id, role in roles.items():
+        if id:
+            provider = build.run.agents.get(role, "").partition(":")[0]
+            key = f"build {build.pk} {id}"
+            yield Work(session=id, role=role, provider=provider, key=key, package_id=build.package_id, build=build)
+
+
+def _refresh(rows: QuerySet[Work]) -> None:
+    sessions = Session.objects.in_bulk(set(rows.values_list("session", flat=True)))
+    for row in rows.filter(session__in=sessions).select_related("claim").defer("edited"):
+        session = sessions[row.session]
+        reading = f"{session.modified_at} {session.ended_at} {row.claim and row.claim.ended_at}"
+        if reading != row.reading:
+            Work.objects.filter(pk=row.pk).update(reading=reading, **_measured(row, session))
+    over = (_ended_before(SETTLES_AFTER) & ~Q(reading="")) | _ended_before(GIVEN_UP_AFTER)
+    if settled := list(rows.filter(over).values_list("pk", flat=True)):
+        Work.objects.filter(pk__in=settled).update(is_settled=True)
+
+
+def _ended_before(span: timedelta) -> Q:
+    then = timezone.now() - span
+    return Q(claim__ended_at__lt=then) | Q(build__run__ended_at__lt=then)
+
+
+def _measured(row: Work, session: Session) -> dict[str, object]:
+    """Only what falls within the claim, since one session may take many packages in turn."""
+    packed = Detail.objects.filter(pk=session.pk).values_list("messages", "edits").first()
+    if packed is None:
+        return {}
+    start, end = session.started_at, session.ended_at
+    if row.claim:
+        start = row.claim.started_at.timestamp()
+        end = max(start, min(end, row.claim.ended_at.timestamp()) if row.claim.ended_at else end)
+    messages = msgspec.msgpack.decode(packed[0], type=list[facts.Spend])
+    tokens, cost = 0, 0.0
+    is_priced = True
+    for slot, model, step, _, *counts in add_up(one for one in messages if start <= one[0] <= end):
+        rates = prices.rates(model, slot * SLOT_SECONDS // 86_400, step)
+        tokens += sum(counts[:4])
+        cost += sum(count * rate for count, rate in zip(counts, rates or (), strict=False))
+        is_priced &= rates is not None or not any(counts)
+    edits = sorted(msgspec.msgpack.decode(packed[1], type=list[tuple[float, str, str]]))
+    return {
+        "provider": session.provider,
+        "title": session.title,
+        "started_at": datetime.fromtimestamp(start, UTC),
+        "seconds": round(end - start),
+        "tokens": tokens,
+        "cost_usd": round(cost, 4) if is_priced else None,
+        "edited": {path: at for at, path, _ in [one for one in edits if start <= one[0] <= end][-MOST_EDITED:]},
+    }
+
+
+def links_of(rows: QuerySet[Work]) -> list[tuple[Work, SessionLink]]:
+    found = list(rows.select_related("package").defer("edited").order_by("pk"))
+    indexed = Session.objects.only("pk").in_bulk({row.session for row in found})
+    return [
+        (
+            row,
+            SessionLink(
+                *(row.session, row.package.key, row.role, row.provider, row.title, row.started_at),
+                *(row.seconds, row.tokens, row.cost_usd, row.session in indexed),
+            ),
+        )
+        for row in found
+    ]
+
+
+def effort_of(package: Package) -> Effort:
+    sessions = [link for _, link in links_of(package.work.all())]
+    now = timezone.now()
+    spells = package.claims.values_list("started_at", "ended_at")
+    seconds = sum(((ended or now) - started).total_seconds() for started, ended in spells)
+    cost = _total(one.cost_usd for one in sessions)
+    tokens = _total(one.tokens for one in sessions) or sum(package.builds.values_list("tokens", flat=True))
+    count = len({one.id for one in sessions})
+    return Effort(
+        sessions, count, round(seconds), int(tokens) or None, cost, any(one.cost_usd is None for one in sessions)
+    )
+
+
+def _total(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None
