@@ -24,11 +24,20 @@ def write(name: str, value: dict[str, Any]) -> None:
     write_private_json(config.private_folder("marks") / name, value)
 
 
-def note_waiting(event: dict[str, Any]) -> None:
+def client_pid() -> int | None:
+    """The client that runs this hook."""
     import psutil
 
-    client = next((one for one in psutil.Process().parents() if not _SHELLS.fullmatch(Path(one.name()).stem)), None)
-    asker = {"pid": client and client.pid, "transcript": str(event.get("transcript_path") or "")}
+    return next((one.pid for one in psutil.Process().parents() if not _SHELLS.fullmatch(Path(one.name()).stem)), None)
+
+
+def has_ended_since(session: str, at: float) -> bool:
+    mark = read(f"{session}.state.json")
+    return mark.get("state") == "ended" and mark["at"] >= at
+
+
+def note_waiting(event: dict[str, Any]) -> None:
+    asker = {"pid": client_pid(), "transcript": str(event.get("transcript_path") or "")}
     _note(event, "state", {"state": "waiting", "at": time.time(), **asker})
 
 

@@ -8,6 +8,7 @@ import msgspec
 from django.db.models import Q, QuerySet
 
 from sessions_app import marks, prices
+from sessions_app.drift import Spell, spells_of
 from sessions_app.facts import PRIMARY, Agent, Inventory, PlanItem, Signal, Snapshot
 from sessions_app.models import Detail, Session
 from sessions_app.presence import Presence
@@ -145,11 +146,14 @@ class Viewer:
             id: Edits(live[id].title, live[id].started_at, live[id].ended_at, bytes(packed))
             for id, _, packed in details
         }
-        glances = {id: self._glance(live[id], decode_snapshot(packed), edits)[0] for id, packed, _ in details}
+        spells = spells_of([id for id in live if live[id].first_edit_at])
+        glances = {
+            id: self._glance(live[id], decode_snapshot(packed), edits, spells[id])[0] for id, packed, _ in details
+        }
         return [glances[id] for id in live if id in glances]
 
     def _glance(
-        self, session: Session, snapshot: Snapshot, edits: Mapping[str, Edits]
+        self, session: Session, snapshot: Snapshot, edits: Mapping[str, Edits], spells: tuple[Spell, ...]
     ) -> tuple[Glance, dict[str, str]]:
         statuses = self.presence.statuses(session, snapshot.agents)
         summary = self._summary(session, snapshot.agents, statuses)
@@ -164,13 +168,14 @@ class Viewer:
             asked_after=sum(snapshot.agents[0].tools.values()),
             context_tokens=snapshot.agents[0].context,
             context_share=shares.get(PRIMARY),
-            warnings=warnings_of(session, snapshot, shares if summary.live else {}, edits),
+            warnings=warnings_of(session, snapshot, shares if summary.live else {}, edits, spells),
         )
         return glance, statuses
 
     def view(self, session: Session) -> SessionView:
         snapshot = _snapshot_of(session)
-        summary, statuses = self._glance(session, snapshot, concurrent_edits(session))
+        spells = spells_of([session.id] if session.first_edit_at else [])[session.id]
+        summary, statuses = self._glance(session, snapshot, concurrent_edits(session), spells)
         return SessionView(
             **msgspec.structs.asdict(summary),
             approval_mode=snapshot.approval_mode or None,

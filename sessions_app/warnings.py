@@ -1,4 +1,4 @@
-"""A session's warnings and its flow score. Each follows from the transcripts by a fixed rule."""
+"""A session's warnings and its flow score. Each follows from the transcripts and claims by a fixed rule."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
+from sessions_app.drift import Spell, strayed
 from sessions_app.facts import Snapshot
 from sessions_app.models import Detail, Session
 
@@ -36,13 +37,19 @@ class SessionWarning(msgspec.Struct, omit_defaults=True):
     other_session: str | None = None
     tool: str | None = None
     count: int | None = None
+    package: str | None = None
 
 
 def warnings_of(
-    session: Session, snapshot: Snapshot, shares: Mapping[str, float], edits: Mapping[str, Edits]
+    session: Session,
+    snapshot: Snapshot,
+    shares: Mapping[str, float],
+    edits: Mapping[str, Edits],
+    spells: tuple[Spell, ...],
 ) -> list[SessionWarning]:
     """Newest first. `shares` is how full each running agent's window is; `edits` has this session's and its peers'."""
     found = [*_within(snapshot, shares), *_collisions(session.id, edits)]
+    found += _drift(session.id, session.cwd, edits[session.id].packed, spells) if spells and session.id in edits else []
     return sorted(found, key=lambda warning: warning.at, reverse=True)
 
 
@@ -112,6 +119,18 @@ def _collisions(session_id: str, edits: Mapping[str, Edits]) -> Iterator[Session
                 message = f"The session “{other.title}” edited {path} at about the same time."
                 key = _key(*sorted((id, session_id)), path)  # the same from either side
                 yield SessionWarning(key, "collision", message, _at(at), path=path, other_session=id)
+
+
+@lru_cache(maxsize=256)
+def _drift(session_id: str, cwd: str, edits: bytes, spells: tuple[Spell, ...]) -> list[SessionWarning]:
+    found = []
+    for package, files in strayed(_edits.decode(edits), spells, cwd).items():
+        path, at = max(files.items(), key=lambda pair: pair[1])
+        others = f" and {len(files) - 1} more" * (len(files) > 1)
+        message = f"It edited {path}{others}, outside the paths of its package {package}."
+        key = _key(session_id, "drift", package)
+        found.append(SessionWarning(key, "drift", message, _at(at), path=path, count=len(files), package=package))
+    return found
 
 
 def _key(*parts: object) -> str:

@@ -6,18 +6,16 @@ from typing import Any
 import msgspec
 from django.utils import timezone
 
-from packages_app import graph, policy
+from packages_app import claims, graph, policy
 from packages_app.models import CLOSED, OPEN, Claim, Package, PackageView, Status
+from throughline_site.core import relays
 from throughline_site.core.arguments import Name, Number, Prose, Text
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.operations import AGENTS, BOTH, HUMANS, operation
-from throughline_site.core.prepared import Prepared, Slot
 from throughline_site.core.refusals import Forbidden, Invalid, WrongState
 
 SHORTEST_CRITERIA = 31
 _UNCLAIMED: dict[str, Any] = {"holder": "", "claimed_at": None}
-
-_NEXT = Prepared(lambda: graph.ready_queue(Slot("project"))[:1])
 
 
 class Claimed(msgspec.Struct):
@@ -60,8 +58,9 @@ def reopen_package(caller: Caller, id: Name, reason: Text = "") -> PackageView:
 def set_package_status(caller: Caller, id: Name, new_status: Status) -> PackageView:
     """Claim a ready package (in-progress), then close it (done or abandoned)."""
     package = Package.find(caller, id)
+    is_taken_over = carry_on(caller, package)
     if new_status == Status.IN_PROGRESS:
-        return _claim(caller, package)
+        return package.view() if is_taken_over else _claim(caller, package)
     if new_status not in CLOSED:
         raise WrongState(
             f"The {package} is {package.status}, and this call cannot make it {new_status}; "
@@ -85,8 +84,8 @@ def set_package_status(caller: Caller, id: Name, new_status: Status) -> PackageV
 @operation(by=Role.AGENT, tool_for=AGENTS, route="POST ready/claim", command="claim")
 def claim_next(caller: Caller) -> Claimed:
     """Claim the first ready package whose dependencies are done, if there is one."""
-    found = _NEXT.objects(project=caller.project_id)
-    return Claimed(_claim(caller, found[0]) if found else None)
+    found = claims.next_to_claim(caller.project_id)
+    return Claimed(_claim(caller, found) if found else None)
 
 
 @operation(by=Role.AGENT, tool_for=BOTH, route="POST packages/{id}/release", command="package release")
@@ -95,9 +94,31 @@ def release_package(caller: Caller, id: Name, reason: Text = "", expected_versio
     package = Package.find(caller, id)
     package.expect_version(expected_version)
     package.require([Status.IN_PROGRESS], "to be released")
-    if caller.role is Role.AGENT and package.holder != caller.identity:
+    if caller.role is Role.AGENT and package.holder != caller.identity and not _is_left_here(caller, package):
         raise Forbidden(f"The {package} is held by {package.holder}; ask a person to release it.")
     return move(caller, package, Status.READY, [Status.IN_PROGRESS], "Released", reason, **_UNCLAIMED)
+
+
+def carry_on(caller: Caller, package: Package) -> bool:
+    """A session that works on a package which an ended session left in the same worktree becomes its holder."""
+    is_candidate = caller.role is Role.AGENT and caller.session and package.holder != caller.identity
+    claim = _claim_here(caller, package) if is_candidate else None
+    if claim is None or relays.liveness([claim.session]).get(claim.session) is not False:
+        return False
+    package.change(caller, holder=caller.identity, claimed_at=timezone.now())
+    package.log(caller, f"Taken over by {caller.identity} from {claim.holder}, which has ended")
+    _keep_claims(caller, package, Status.IN_PROGRESS)
+    return True
+
+
+def _claim_here(caller: Caller, package: Package) -> Claim | None:
+    claim = claims.claim_on(package) if caller.worktree else None
+    return claim if claim and claim.worktree == caller.worktree else None
+
+
+def _is_left_here(caller: Caller, package: Package) -> bool:
+    claim = _claim_here(caller, package)
+    return claim is not None and not relays.liveness([claim.session]).get(claim.session)
 
 
 def commit(caller: Caller, package: Package) -> None:

@@ -3,6 +3,7 @@
 from typing import Literal, Unpack
 
 from packages_app.models import LogEntry, LogEntryView, Package, PackageView
+from packages_app.services.lifecycle import carry_on
 from throughline_site.core.arguments import Name, Number, Prose, Text
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.operations import AGENTS, BOTH, operation
@@ -14,7 +15,9 @@ BRIEF_ENTRY = 600
 @operation(by=Role.AGENT, tool_for=BOTH, route="POST packages/{package_id}/log", command="log add")
 def append_log(caller: Caller, package_id: Name, entry: Prose) -> LogEntryView:
     """Log progress on a package, so that the next session can carry on."""
-    return Package.find(caller, package_id).log(caller, entry).view(package_id)
+    package = Package.find(caller, package_id)
+    carry_on(caller, package)
+    return package.log(caller, entry).view(package_id)
 
 
 @operation(by=Role.AGENT, reads=True, route="GET packages/{package_id}/log", command="log show")
@@ -39,5 +42,6 @@ def update_package_field(
     """Replace a package's notes on what you decided or how you verified it."""
     package = Package.find(caller, id)
     package.expect_version(expected_version)
+    carry_on(caller, package)
     package.change(caller, **{field: value})
     return package.view()

@@ -16,7 +16,7 @@ def python(box):
 
 def after_edit(box, env=None, **tool_input):
     printed = box.ok(
-        "hook", "after-edit", stdin=json.dumps({"cwd": str(box.repo), "tool_input": tool_input}), **env or {}
+        "hook", "after-tool", stdin=json.dumps({"cwd": str(box.repo), "tool_input": tool_input}), **env or {}
     )
     return printed and json.loads(printed)["hookSpecificOutput"]["additionalContext"]
 
@@ -66,7 +66,7 @@ def test_a_whole_project_linter_waits_between_runs(box):
 def test_undo_takes_the_hook_out(box):
     before = box.files()
     box.ok("init", "--format-on-edit")
-    assert "after-edit" in (box.home / ".codex/hooks.json").read_text()
+    assert "after-tool" in (box.home / ".codex/hooks.json").read_text()
 
     box.ok("init", "--undo")
 

@@ -11,7 +11,12 @@ from functools import lru_cache
 
 _ANY_FOLDERS = "**"
 _MOST_CHOICES = 64
+_SPECIAL = re.compile(r"[*?\[\]]")
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_TEST = re.compile(
+    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|testdata|e2e)/|^(specs?|testing)/"
+    r"|(^|/)(test_[^/]*|[^/]*_(test|spec)\.\w+|tests?\.\w+|conftest\.py)$|[.-](test|spec)\.\w+$"
+)
 
 Parts = tuple[str, ...]
 
@@ -26,6 +31,16 @@ def meet(ours: Sequence[str], theirs: Sequence[str]) -> bool:
     """Whether one file could be in both. Declaring nothing means any file."""
     own, other = ([parts for pattern in side for parts in _readings(pattern)] for side in (ours, theirs))
     return not (ours and theirs) or any(_could_meet(one, another) for one in own for another in other)
+
+
+def scope_of(paths: Sequence[str], source: str) -> list[str]:
+    """What a package may change: its paths and the design that it mirrors. Empty if it declares none."""
+    return [*paths, source] if paths else []
+
+
+def strays(scopes: Sequence[Sequence[str]], path: str) -> bool:
+    """Whether a change is outside every package that a session holds. Tests are always in scope."""
+    return bool(scopes) and all(scope and not covers(scope, path) for scope in scopes) and not _TEST.search(path)
 
 
 @lru_cache(maxsize=8192)
@@ -52,7 +67,15 @@ def _is_wild(part: str) -> bool:
 
 def _is_named(name: str, part: str) -> bool:
     # Equality first, since web frameworks name folders `[id]`.
-    return name == part or ((_is_wild(part) or "[" in part) and fnmatchcase(name, part))
+    if name == part or not (_is_wild(part) or "[" in part):
+        return name == part
+    start, end = _fixed_ends(part)  # which rule most names out, and fnmatch compiles each pattern that it is given
+    return name.startswith(start) and name.endswith(end) and fnmatchcase(name, part)
+
+
+def _fixed_ends(part: str) -> tuple[str, str]:
+    pieces = _SPECIAL.split(part)
+    return pieces[0], pieces[-1]
 
 
 def _matches(parts: Parts, names: Sequence[str]) -> bool:
@@ -86,6 +109,6 @@ def _is_file(parts: Parts) -> bool:
 def _could_be_one_name(one: str, other: str) -> bool:
     if not (_is_wild(one) and _is_wild(other)):
         return _is_named(one, other) or _is_named(other, one)
-    (start, *_, end), (other_start, *_, other_end) = (re.split(r"[*?\[\]]", part) for part in (one, other))
+    (start, end), (other_start, other_end) = _fixed_ends(one), _fixed_ends(other)
     starts_agree = start.startswith(other_start) or other_start.startswith(start)
     return starts_agree and (end.endswith(other_end) or other_end.endswith(end))

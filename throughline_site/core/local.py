@@ -1,6 +1,7 @@
 """What this machine keeps about each registered folder, readable without Django or the database."""
 
 import os
+import time
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -14,20 +15,21 @@ HOOK_EVENTS = {
     "subagent-start": "SubagentStart",
     "permission-request": "PermissionRequest",
     "session-end": "SessionEnd",
+    "after-tool": "PostToolUse",
 }
-STATUS_LINE = "status-line"
-AFTER_EDIT, AFTER_EDIT_EVENT = "after-edit", "PostToolUse"
+STATUS_LINE, AFTER_TOOL = "status-line", "after-tool"
 REPOSITORY_MARKER = Path("docs/.throughline-bootstrap.json")
 
 
 class LocalState:
-    """One folder of the home: this machine's marker, the relay's tokens and the last rendered context."""
+    """One folder of the home: this machine's marker, the relay's tokens and what hooks say and remember."""
 
     def __init__(self, identity: Path) -> None:
         self.identity = identity
         self.folder = config.home() / "checkouts" / sha256(os.fsencode(identity)).hexdigest()[:16]
         self.marker_path = self.folder / "local.json"
         self.context_path = self.folder / "context.json"
+        self.guide_path = self.folder / "guide.json"
 
     @classmethod
     def holding(cls, folder: Path) -> "LocalState | None":
@@ -65,6 +67,11 @@ class LocalState:
 
     def save_token(self, role: str, token: str) -> None:
         write_atomically(self.folder / f"{role}.token", token.encode(), private=True)
+
+
+def has_expired(saved_context: dict[str, Any]) -> bool:
+    """Whether a decision has fallen due since it was rendered."""
+    return bool(saved_context.get("expires")) and time.time() >= saved_context["expires"]
 
 
 def user_marker_path() -> Path:

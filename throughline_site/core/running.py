@@ -88,12 +88,12 @@ def log_path() -> Path:
 def announced_server() -> RunningServer | None:
     """Tokens go only to the address that a live server of this home announced, never to whoever has the port."""
     record = read_json_object(record_path())
-    if not record.keys() >= set(RunningServer._fields) or not _is_locked(config.home() / "locks/server.lock"):
+    if not record.keys() >= set(RunningServer._fields) or not is_locked(config.home() / "locks/server.lock"):
         return None
     return RunningServer(**{name: record[name] for name in RunningServer._fields})
 
 
-def _is_locked(path: Path) -> bool:
+def is_locked(path: Path) -> bool:
     """Asks the system directly, because importing the library that takes the lock would double a hook's time."""
     if sys.platform == "win32":  # there the file exists only while it is locked
         return path.exists()

@@ -6,7 +6,6 @@ lists by itself, because Codex gives up on a server that takes a second, and sta
 
 import argparse
 import json
-import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +19,7 @@ from throughline_site.core.files import read_json_object
 from throughline_site.core.git import place_of
 from throughline_site.core.local import LocalState, user_marker_path
 from throughline_site.core.refusals import Forbidden, NotFound, Refusal
+from throughline_site.core.relays import Attendance
 from throughline_site.doors.mcp import prompts
 from throughline_site.doors.server.launch import ensure_server
 
@@ -45,6 +45,7 @@ def catalogue_path() -> Path:
 class Relay:
     def __init__(self, folder: Path, role: str) -> None:
         self._folder, self._role = folder, role
+        self._attendance = Attendance()
         self._output = threading.Lock()
         # One thread keeps calls in order, and leaves this one free for pings while a server starts.
         self._forwarder = ThreadPoolExecutor(1)
@@ -90,6 +91,7 @@ class Relay:
         catalogue = read_json_object(catalogue_path()) if registered else {}
         if method == "initialize":
             if registered:
+                self._forwarder.submit(self._attendance.serve)
                 threading.Thread(target=_start_server_early, daemon=True).start()
             wanted = params.get("protocolVersion")
             return {
@@ -130,8 +132,7 @@ class Relay:
             raise NotFound(f"{self._folder} is not in a Throughline project; run `throughline init` there.")
         meta = (message.get("params") or {}).get("_meta")
         named = meta.get("sessionId") if isinstance(meta, dict) else None
-        session = str(named or os.environ.get("CLAUDE_CODE_SESSION_ID", ""))
-        origin = {"session": session, **place_of(self._folder)}
+        origin = {"session": self._attendance.serve(str(named or "")), **place_of(self._folder)}
         try:
             status, answer = ensure_server().call_mcp(local.token(self._role), line, CALL_SECONDS, **origin)
         except ConnectionRefusedError:  # it was not taken, so sending again cannot repeat a write

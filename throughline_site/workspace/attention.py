@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from django.db.models import OuterRef, Subquery
+from django.utils import timezone
 
 from decisions_app.models import Decision, DecisionStatus
 from gates_app.builds.halts import Cause
 from gates_app.models import Run, RunState
-from packages_app.models import Discovery, DiscoveryKind, DiscoveryStatus
+from packages_app.claims import stale_claims
+from packages_app.models import Claim, Discovery, DiscoveryKind, DiscoveryStatus
 from sessions_app.models import Session
 from sessions_app.ownership import project_namer
 from sessions_app.views import Glance, Viewer
@@ -19,7 +21,7 @@ from throughline_site.workspace.models import Dismissal
 
 MOST_LIVE, MOST_OF_A_KIND = 24, 8
 _WARNING_SECONDS = 3600
-_URGENCY = ("collision", "loop", "overlap", "context", "compaction")
+_URGENCY = ("collision", "loop", "overlap", "drift", "context", "compaction")
 
 
 @dataclass
@@ -34,10 +36,15 @@ class Attention:
     proposals: list[Decision]
     proposal_count: int
     warnings: list[tuple[Glance, SessionWarning]]
+    stale: list[Claim]
+    stale_count: int
+    due: list[Decision]
+    due_count: int
 
     @property
     def count(self) -> int:
-        return len(self.waiting) + len(self.halts) + self.blocker_count + self.proposal_count + len(self.warnings)
+        counted = self.blocker_count + self.proposal_count + self.stale_count + self.due_count
+        return len(self.waiting) + len(self.halts) + len(self.warnings) + counted
 
 
 def attention(most: int = MOST_OF_A_KIND, *, oldest_first: bool = False) -> Attention:
@@ -48,6 +55,8 @@ def attention(most: int = MOST_OF_A_KIND, *, oldest_first: bool = False) -> Atte
     blockers = Discovery.objects.filter(project__in=projects, status=DiscoveryStatus.OPEN, kind=DiscoveryKind.BLOCKER)
     # A proposed ADR is settled by a merge, so nothing here could ever clear it.
     proposals = Decision.objects.filter(project__in=projects, status=DecisionStatus.PROPOSED, source="")
+    binding = Decision.objects.filter(project__in=projects, status=DecisionStatus.RATIFIED)
+    due, stale = binding.filter(revisit_on__lte=timezone.localdate()), stale_claims()
     return Attention(
         live,
         sorted((one for one in live if one.status == "needs_input"), key=lambda one: one.last_activity_at),
@@ -57,6 +66,10 @@ def attention(most: int = MOST_OF_A_KIND, *, oldest_first: bool = False) -> Atte
         list(proposals.select_related("project").order_by(order)[:most]),
         proposals.count(),
         _fresh_warnings(live),
+        stale[:most],
+        len(stale),
+        list(due.select_related("project").order_by("revisit_on", "pk")[:most]),
+        due.count(),
     )
 
 

@@ -1,28 +1,43 @@
 """The active context: what an agent must know to start, small enough for every client's hook."""
 
 from collections.abc import Callable
-from datetime import datetime
-from functools import cache, lru_cache
+from datetime import datetime, time
+from functools import cache, lru_cache, partial
 from typing import Any
 
-from django.db.models import Count, F, QuerySet, Value
+from django.db.models import Count, F, Min, Q, QuerySet, Value
+from django.utils import timezone
 
 from decisions_app.models import Decision, DecisionStatus
 from gates_app.builds.halts import Cause
 from gates_app.models import Learning, Run
 from packages_app import graph
-from packages_app.models import COMMITTED, Discovery, DiscoveryKind, DiscoveryStatus, Package, Section, Status
+from packages_app.claims import open_claims
+from packages_app.models import (
+    COMMITTED,
+    Claim,
+    Discovery,
+    DiscoveryKind,
+    DiscoveryStatus,
+    LogEntry,
+    Package,
+    Section,
+    Status,
+)
 from packages_app.services.sections import FOCUS
 from throughline_site.core import journal
-from throughline_site.core.markdown import inline, labelled, quote
+from throughline_site.core.markdown import clip, inline, labelled, quote
 from throughline_site.core.models import Project
 from throughline_site.core.prepared import Prepared, Slot
 from throughline_site.core.records import Record
-from throughline_site.workspace import pages
+from throughline_site.workspace import leads, pages
 from throughline_site.workspace.budget import Part, fit_all, size
+from throughline_site.workspace.guide import rulings_over
 
 MAX_BYTES = 7800  # with the generated file's first line, under 8,000
 _FOCUS_BYTES = 1200
+_LEAD_BYTES, _PACKAGE_BYTES, _LOG_BYTES, _TITLE_CHARACTERS = 4000, 1700, 600, 120
+_LOG_LINES, _MOST_SAVED_LEADS = 6, 40
 _PROJECT = Slot("project")
 
 _INTRODUCTION = (
@@ -42,9 +57,9 @@ class _Listing:
         self._rows = Prepared(lambda: build().values_list(kind, build().model.ID_FIELD, "title")[:most])
         self._count = Prepared(lambda: build().order_by().values(all=Value(1)).annotate(n=Count("*")).values_list("n"))
 
-    def read(self, project_id: int) -> tuple[list[Any], int]:
-        rows = self._rows.rows(project=project_id)
-        return rows, len(rows) if len(rows) < self._most else self._count.rows(project=project_id)[0][0]
+    def read(self, project_id: int, **slots: str) -> tuple[list[Any], int]:
+        rows = self._rows.rows(project=project_id, **slots)
+        return rows, len(rows) if len(rows) < self._most else self._count.rows(project=project_id, **slots)[0][0]
 
 
 def _in_progress() -> QuerySet[Package]:
@@ -55,8 +70,8 @@ def _open_discoveries() -> QuerySet[Discovery]:
     return Discovery.of(_PROJECT).filter(status=DiscoveryStatus.OPEN).order_by("-number")
 
 
-def _binding() -> QuerySet[Decision]:
-    return Decision.of(_PROJECT).filter(status=DecisionStatus.RATIFIED).order_by("-number")
+def _binding(project: int | Slot = _PROJECT) -> QuerySet[Decision]:
+    return Decision.of(project).filter(status=DecisionStatus.RATIFIED).order_by("-number")
 
 
 _LATEST_RUN = Prepared(lambda: Run.objects.filter(project=_PROJECT).order_by("-pk")[:1])
@@ -65,30 +80,108 @@ _READY = _Listing(lambda: graph.ready_queue(_PROJECT), Value(""), most=5)
 _BLOCKERS = _Listing(lambda: _open_discoveries().filter(kind=DiscoveryKind.BLOCKER), F("kind"), most=50)
 _FINDINGS = _Listing(lambda: _open_discoveries().exclude(kind=DiscoveryKind.BLOCKER), F("kind"), most=50)
 _BINDING = _Listing(_binding, Value("decision"), most=100)
+_DUE = _Listing(lambda: _binding().filter(revisit_on__lte=Slot("today")), Value("decision"), most=20)
 
 
-def active_context(project_id: int) -> str:
-    return _as_of(project_id, journal.latest(project_id))
+def active_context(project_id: int, session: str = "", worktree: str = "") -> str:
+    """With a session or a worktree that has a package in hand, that package comes first."""
+    found = leads.own_among(_claims(project_id, session, worktree), session, worktree) if session or worktree else None
+    lead = found[1] + _lead(found[0].package) if found else ""
+    head, rest = _as_of(project_id, _moment(project_id), size(lead))
+    return head + lead + rest
 
 
-@lru_cache(maxsize=64)
-def _as_of(project_id: int, _last_change: tuple[int, datetime | None]) -> str:
+def context_to_save(project_id: int) -> dict[str, Any]:
+    """The parts from which a hook puts the same context together with no server."""
+    held = _held(project_id).exclude(session="", worktree="")[:_MOST_SAVED_LEADS]
+    saved = [{"session": one.session, "worktree": one.worktree, "text": _lead(one.package)} for one in held]
+    reserved = max((size(one["text"]) + leads.LONGEST_OPENING for one in saved), default=0)
+    head, rest = _as_of(project_id, _moment(project_id), reserved)
+    next_due = _binding(project_id).filter(revisit_on__gt=timezone.localdate()).aggregate(on=Min("revisit_on"))["on"]
+    expires = next_due and datetime.combine(next_due, time(), timezone.get_current_timezone()).timestamp()
+    return {"text": active_context(project_id), "head": head, "leads": saved, "rest": rest, "expires": expires}
+
+
+def _moment(project_id: int) -> object:
+    """The day counts too, since time alone makes a decision due."""
+    return journal.latest(project_id), timezone.localdate()
+
+
+@lru_cache(maxsize=128)
+def _as_of(project_id: int, _moment: object, lead_bytes: int) -> tuple[str, str]:
+    """What goes before a lead of that size, and what goes after it."""
     head = f"# Active context: {inline(Project.objects.get(pk=project_id).name)}\n\n{_INTRODUCTION}\n"
-    head += _focus(project_id) + _build(project_id)
+    rest = _focus(project_id) + _build(project_id)
     parts = _parts(project_id)
     if not (parts[0].total or parts[1].total):
-        head += _IDLE
-    return head + "".join(fit_all(parts, MAX_BYTES - size(head)))
+        rest += _IDLE
+    if lead_bytes:  # with a package of its own, a session needs only the names of the others
+        parts[0].details = None
+    return head, rest + "".join(fit_all(parts, MAX_BYTES - size(head + rest) - lead_bytes))
+
+
+def _held(project_id: int) -> QuerySet[Claim]:
+    return open_claims().filter(package__project=project_id).exclude(holder__startswith=Package.BUILD_HOLDER)
+
+
+def _claims(project_id: int, session: str, worktree: str) -> list[Claim]:
+    theirs = (Q(session=session) if session else Q()) | (Q(worktree=worktree) if worktree else Q())
+    return list(_held(project_id).filter(theirs)[:_MOST_SAVED_LEADS])
+
+
+def _lead(package: Package) -> str:
+    """The package, its last log lines and the decisions that govern its paths, in at most `_LEAD_BYTES`."""
+    log = pages.latest_log(package)[:_LOG_LINES]
+    rulings = rulings_over(package.project_id, package.paths_glob)
+    parts = [
+        Part(
+            "Its log, newest first",
+            0.5,
+            log,
+            len(log),
+            line=_log_line,
+            way_to_rest=_way("list_records", "log", package_id="…"),
+        ),
+        Part(
+            "Decisions that govern its paths",
+            0.5,
+            rulings,
+            len(rulings),
+            line=lambda one: one.line,
+            way_to_rest="a hook tells you each one when you open its files",
+            details=lambda one, limit: [one.text],
+            way_to_details=_way("get_record", "decision", id="…"),
+        ),
+    ]
+    title = pages.title_line(package.key, clip(package.title, _TITLE_CHARACTERS))
+
+    def described(limit: int | None) -> str:
+        return "\n\n".join([title, *pages.package_blocks(package, limit)])
+
+    shown = _within(_PACKAGE_BYTES, described)
+    cut = f"\nText left out: {_way('get_record', 'package', id='…')}.\n" * (shown != described(_PACKAGE_BYTES + 1))
+    text = f"\n{shown}\n{cut}"
+    return text + "".join(fit_all(parts, _LEAD_BYTES - size(text)))
+
+
+def _log_line(line: LogEntry) -> str:
+    return f"{line.timestamp:%Y-%m-%d %H:%M} UTC, {line.actor}: {_within(_LOG_BYTES, partial(inline, line.entry))}"
+
+
+def _within(most: int, write: Callable[[int], str]) -> str:
+    """Cut by bytes, which escapes and other alphabets make more than its characters."""
+    limit = most
+    while size(written := write(limit)) > most and limit > 1:
+        limit = limit * 3 // 4
+    return written
 
 
 def _focus(project_id: int) -> str:
     section = Section.lookup(project_id, FOCUS)
     if section is None or not section.content.strip():
         return ""
-    limit = _FOCUS_BYTES
-    while size(text := quote(section.content, limit)) > _FOCUS_BYTES:
-        limit = limit * 3 // 4
-    rest = f"\nText left out: {_way('get_record', 'section', id=FOCUS)}.\n" * (len(section.content.strip()) > limit)
+    text = _within(_FOCUS_BYTES, partial(quote, section.content))
+    rest = f"\nText left out: {_way('get_record', 'section', id=FOCUS)}.\n" * (text != quote(section.content))
     return f"\n## Current focus\n\n{text}\n{rest}"
 
 
@@ -115,7 +208,7 @@ def _parts(project_id: int) -> list[Part]:
     return [
         Part(
             "In progress",
-            0.42,
+            0.38,
             *_IN_PROGRESS.read(project_id),
             line=_line,
             way_to_rest=_way("list_records", "package", status=Status.IN_PROGRESS),
@@ -124,14 +217,14 @@ def _parts(project_id: int) -> list[Part]:
         ),
         Part(
             "Ready to claim, next first",
-            0.12,
+            0.1,
             *_READY.read(project_id),
             line=_line,
             way_to_rest=_way("list_records", "ready"),
         ),
         Part(
             "Open discoveries, blockers first",
-            0.22,
+            0.2,
             blockers + (findings if len(blockers) == blocker_count else []),
             blocker_count + finding_count,
             line=_line,
@@ -140,8 +233,15 @@ def _parts(project_id: int) -> list[Part]:
             way_to_details=_way("get_record", "discovery", id="…"),
         ),
         Part(
+            "Decisions due for a revisit: they bind until a human reaffirms or supersedes them",
+            0.11,
+            *_DUE.read(project_id, today=str(timezone.localdate())),
+            line=_line,
+            way_to_rest="the dashboard lists them",
+        ),
+        Part(
             "Binding decisions, newest first",
-            0.24,
+            0.21,
             *_BINDING.read(project_id),
             line=_line,
             way_to_rest=_way("list_records", "decision", status=DecisionStatus.RATIFIED),

@@ -71,6 +71,8 @@ def _needs() -> Iterator[tuple[str, str]]:
         yield f"blocker {blocker.pk}", f"A blocker was recorded in {_name(blocker.project.name)}"
     for decision in now.proposals:
         yield f"decision {decision.pk}", f"A decision was proposed in {_name(decision.project.name)}"
+    for decision in now.due:
+        yield f"due {decision.pk} {decision.revisit_on}", f"A decision is due in {_name(decision.project.name)}"
     for session, warning in now.warnings:
         if warning.kind != "compaction":  # it is over, and nothing can be done about it
             yield f"warning {warning.key}", f"A session has a {warning.kind} warning in {_name(session.project)}"

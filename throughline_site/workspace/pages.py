@@ -58,9 +58,14 @@ def discovery_blocks(discovery: Discovery, limit: int) -> list[str]:
     return [*about, quote(discovery.body, limit)]
 
 
+def latest_log(package: Package) -> list[LogEntry]:
+    """Newest first."""
+    return _LOG.objects(package=package.pk)
+
+
 def package_page(package: Package) -> str:
     blocks = [f"# {inline(package.key)}: {inline(package.title)}", *package_blocks(package)]
-    if log := _LOG.objects(package=package.pk):
+    if log := latest_log(package):
         blocks.append("## Log")
         if len(log) > MOST_LOG_LINES:
             blocks.append(f"The last {MOST_LOG_LINES} lines; `throughline log show` has them all.")

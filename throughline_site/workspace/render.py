@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 
+import msgspec
 from filelock import FileLock
 
 from decisions_app.models import Decision
 from packages_app.models import LogEntry, Package
 from throughline_site.core import config, journal
-from throughline_site.core.files import write_private_json
-from throughline_site.core.local import LocalState
+from throughline_site.core.files import read_json_object, write_atomically, write_private_json
+from throughline_site.core.local import LocalState, has_expired
 from throughline_site.core.models import Checkout, JournalEntry
 from throughline_site.workspace import pages
-from throughline_site.workspace.context import active_context
+from throughline_site.workspace.context import context_to_save
 from throughline_site.workspace.docs_folder import DocsFolder
+from throughline_site.workspace.guide import guide_to
 
 STATE, CONTEXT = "state.md", "active-context.md"
 
@@ -35,15 +37,20 @@ def render_checkout(checkout_id: int) -> None:
 def save_context_of(checkout: Checkout) -> tuple[str, int]:
     """Keep what a hook says while the server is down. It is in the home, so it outlives a broken checkout."""
     through, _ = journal.latest(checkout.project_id)
-    context = active_context(checkout.project_id)
+    context = context_to_save(checkout.project_id)
     local = LocalState(checkout.identity_path)
     if local.folder.is_dir():
-        write_private_json(local.context_path, {"project": checkout.project_id, "through": through, "text": context})
-    return context, through
+        write_private_json(local.context_path, {"project": checkout.project_id, "through": through, **context})
+        guide = guide_to(checkout.project_id)
+        if read_json_object(local.guide_path).get("stamp") != guide.stamp:
+            write_atomically(local.guide_path, msgspec.json.encode(guide), private=True)
+    return context["text"], through
 
 
 def is_missing_files(checkout: Checkout) -> bool:
-    return not all((checkout.docs / name).is_file() for name in (STATE, CONTEXT))
+    """A context that does not yet name a decision which has fallen due counts as missing."""
+    saved = read_json_object(LocalState(checkout.identity_path).context_path)
+    return has_expired(saved) or not all((checkout.docs / name).is_file() for name in (STATE, CONTEXT))
 
 
 def _renderer(checkout: Checkout) -> str:

@@ -15,6 +15,7 @@ from sessions_app.indexer import Indexer
 from sessions_app.models import Session, Source
 from throughline_site.core import config, jobs, projects
 from throughline_site.core.files import read_json_object
+from throughline_site.core.local import AFTER_TOOL, LocalState
 from throughline_site.core.models import Checkout
 from throughline_site.core.refusals import Refusal
 from throughline_site.core.running import log_path
@@ -49,6 +50,7 @@ def examine(folder: Path) -> Iterator[Finding]:
         return
     yield from _wiring(folder)
     yield _hook(checkout)
+    yield _tool_hook(checkout)
     yield from _server_and_relay(checkout)
     yield _claude_trust(checkout)
     yield _codex_trust(checkout)
@@ -121,6 +123,15 @@ def _hook(checkout: Checkout) -> Finding:
     if "additionalContext" in done.stdout:
         return Finding("hook", "ok", "it prints the active context")
     return Finding("hook", "fail", done.stderr.strip() or "it prints nothing", RUN_INIT)
+
+
+def _tool_hook(checkout: Checkout) -> Finding:
+    event = json.dumps({"cwd": checkout.path, "tool_name": "Read", "tool_input": {"file_path": "README.md"}})
+    done = subprocess.run(clients.hook_command(AFTER_TOOL), shell=True, input=event, capture_output=True, text=True)
+    guide = read_json_object(LocalState(checkout.identity_path).guide_path)
+    if done.returncode or done.stderr.strip() or "decisions" not in guide:
+        return Finding("file hook", "fail", done.stderr.strip() or "it has no copy of the decisions", RUN_INIT)
+    return Finding("file hook", "ok", f"decisions that govern paths: {len(guide['decisions']):,}")
 
 
 def _server_and_relay(checkout: Checkout) -> Iterator[Finding]:

@@ -19,7 +19,7 @@ from throughline_site.doors.browsers import locked, paired_only
 from throughline_site.workspace.attention import Attention, attention
 
 PROJECT_COOKIE = "throughline_project"
-ATTENTION_TOPICS = frozenset({"sessions", "presence", "discovery", "decision", "dismissal", "run"})
+ATTENTION_TOPICS = frozenset({"sessions", "presence", "discovery", "decision", "dismissal", "run", "package"})
 
 
 class Elsewhere(Exception):

@@ -100,7 +100,7 @@ def _decisions(caller: Caller, snapshot: Snapshot, documents: Mapping[str, Docum
         decision = _record_of(Decision, caller, documents[adr.path], adr.origin)
         ratified_at = (decision and decision.ratified_at) or (timezone.now() if adr.status == "accepted" else None)
         status = _DECISION_STATUS.get(adr.status, DecisionStatus.PROPOSED)
-        values = {**texts, "source": adr.path, "status": status, "ratified_at": ratified_at}
+        values: dict[str, Any] = {**texts, "source": adr.path, "status": status, "ratified_at": ratified_at}
         values["paths_glob"] = [path for path in adr.paths if len(path) <= MAX_TITLE][:MAX_ITEMS]
         values |= _revisiting(adr, decision, ratified_at)
         decision = decision or Decision.add(caller, **values)

@@ -20,6 +20,7 @@ from throughline_site.core.paging import Cursor, Page, Paging, paginate
 from throughline_site.core.refusals import Invalid
 from throughline_site.workspace import search as full_text
 from throughline_site.workspace.context import active_context
+from throughline_site.workspace.guide import Guide, guide_to
 from throughline_site.workspace.kinds import RECORDS, RecordKind
 from throughline_site.workspace.models import Dismissal
 from throughline_site.workspace.pages import state_page
@@ -43,7 +44,14 @@ class Hits(msgspec.Struct):
 @operation(by=Role.AGENT, reads=True, tool_for=BOTH, route="GET context", command="context")
 def get_context(caller: Caller) -> Markdown:
     """Show the focus, work in progress, next packages, open discoveries and binding decisions."""
-    return Markdown(active_context(caller.project_id))
+    return Markdown(active_context(caller.project_id, caller.session, caller.worktree))
+
+
+@operation(by=Role.AGENT, reads=True, route="GET guide")
+def get_guide(caller: Caller, have: Label | None = None) -> Guide:
+    """For hooks: the paths of binding decisions and of work in progress. Only its stamp, if you `have` that one."""
+    guide = guide_to(caller.project_id)
+    return Guide(guide.stamp) if have == guide.stamp else guide
 
 
 @operation(by=Role.AGENT, reads=True, route="GET state", command="state")

@@ -15,8 +15,7 @@ from throughline_site.core import config
 from throughline_site.core.callers import Role
 from throughline_site.core.git import Repository
 from throughline_site.core.local import (
-    AFTER_EDIT,
-    AFTER_EDIT_EVENT,
+    AFTER_TOOL,
     HOOK_EVENTS,
     REPOSITORY_MARKER,
     STATUS_LINE,
@@ -39,6 +38,8 @@ SERVER, PLANNER = "throughline", "throughline-planner"
 CLAUDE_LOCAL_SETTINGS = ".claude/settings.local.json"
 # They are not operations, and only read or write documents in the working tree.
 DOCUMENT_COMMANDS = ("lint", "adr new", "adr promote", "adr index", "design new")
+# Codex answers to Edit and Write for apply_patch, and reads only through its shell.
+_MATCHERS = {AFTER_TOOL: "Read|Edit|Write|NotebookEdit|Bash"}
 
 
 @dataclass(frozen=True)
@@ -101,8 +102,7 @@ class Wiring:
             servers.append(Server(place, [PLANNER], {"type": "stdio", **relay_definition("--role", "human")}))
             ask.append(f"mcp__{PLANNER}")
         settings: list[Entry] = [
-            *_hooks("session-start", "subagent-start"),
-            *self._edit_hooks(),
+            *_hooks("session-start", "subagent-start", AFTER_TOOL),
             Items(("permissions", "allow"), allow, self.already_there),
             Items(("permissions", "ask"), ask, self.already_there),
         ]
@@ -125,7 +125,7 @@ class Wiring:
             for words in commands
         ]
         yield SettingsFile(home / "config.toml", everywhere, "Codex's MCP server", Toml(server))
-        hooks = Json([*_hooks(*HOOK_EVENTS), *self._edit_hooks()])
+        hooks = Json([*_hooks(*HOOK_EVENTS)])
         yield SettingsFile(home / "hooks.json", everywhere, "Codex's hooks", hooks)
         yield SettingsFile(home / "rules/throughline.rules", everywhere, "Codex's command rules", Lines(rules))
 
@@ -136,9 +136,6 @@ class Wiring:
             for name, playbook in playbooks().items():
                 path = home / "skills" / name / "SKILL.md"
                 yield SettingsFile(path, Scope.EVERY_PROJECT, f"{client}'s skills", Skill(playbook))
-
-    def _edit_hooks(self) -> list[Hook]:
-        return [Hook(AFTER_EDIT_EVENT, AFTER_EDIT, hook_command(AFTER_EDIT), "Edit|Write")] * self.format_on_edit
 
     def _claude_desktop(self) -> SettingsFile:
         path = user_config_path("Claude", appauthor=False, roaming=True) / "claude_desktop_config.json"
@@ -170,7 +167,7 @@ def hook_command(name: str) -> str:
 
 
 def _hooks(*names: str) -> list[Hook]:
-    return [Hook(HOOK_EVENTS[name], name, hook_command(name)) for name in names]
+    return [Hook(HOOK_EVENTS[name], name, hook_command(name), _MATCHERS.get(name, "")) for name in names]
 
 
 def _client_environment() -> dict[str, str]:

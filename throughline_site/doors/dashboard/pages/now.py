@@ -33,6 +33,8 @@ def now(visit: Visit) -> dict[str, Any]:
         - len(needs.halts)
         - len(needs.blockers)
         - len(needs.proposals)
+        - len(needs.stale)
+        - len(needs.due)
         - len(needs.warnings[:MOST_OF_A_KIND]),
         # By start, not by last write, or the cards would change places with every record.
         "live": sorted(needs.live, key=lambda session: session.started_at, reverse=True),
@@ -41,7 +43,7 @@ def now(visit: Visit) -> dict[str, Any]:
         "limits": get_plan_limits(visit.caller).limits,
         "progress": progress(),
         "has_projects": bool(projects),
-        "topics": {*ATTENTION_TOPICS, "package"},
+        "topics": ATTENTION_TOPICS,
     }
 
 
