@@ -19,23 +19,30 @@ def timed(box, *arguments):
     return f"{after[0] - before[0]:.1f} ({after[1] - before[1]:.1f})"
 
 
-def measure(name, write):
+def measure(name, write, exports):
+    """The project from Beads is also imported again, exported and digested."""
     with new_project() as box:
         (folder := box.root / "source").mkdir()
         source = write(folder, SIZE)
-        commands = (["ready"], ["import", source, "--dry-run"], ["import", source], ["import", source])
-        figures = [timed(box, *command) for command in (*commands, ["export"], ["digest", "--since", "30y"])]
+        yield f"Import: {name}", timed(box, "import", source)
         assert len(list(box.repo.glob(".docs/packages/*.md"))) == SIZE
-        return [name, *figures], box.ok("export")
+        if write is trackers.beads:
+            yield "Baseline: `ready`", timed(box, "ready")
+            yield "Import: Beads again, unchanged", timed(box, "import", source)
+            yield "`digest --since 30y`", timed(box, "digest", "--since", "30y")
+            yield "`export`", timed(box, "export")
+            exports.append(box.ok("export"))
 
 
 def main():
-    measured = [measure(name, write) for name, write in trackers.FORMATS.items()]
+    exports = []
 
     def export(folder, size):
-        (folder / "export.jsonl").write_text(measured[3][1])
+        (folder / "export.jsonl").write_text(exports[0])
         return folder / "export.jsonl"
 
-    measured.append(measure("Throughline export", export))
-    heading = ["Format", "Baseline: `ready`", "Dry run", "Import, with `.docs`", "Repeat", "`export`", "`digest`"]
-    print_table(f"{SIZE:,} packages, seconds (of the processor)", heading, [row for row, _ in measured])
+    formats = trackers.FORMATS | {"Throughline export": export}
+    print_table(f"{SIZE:,} packages; an import includes writing .docs", ["Command", "Seconds (of the processor)"], [])
+    for name, write in formats.items():
+        for row in measure(name, write, exports):
+            print(f"| {' | '.join(row)} |", flush=True)
