@@ -6,14 +6,17 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from gates_app.replay.checkout import Edits
+from gates_app.replay.compiled_source import GoSource, RustSource
 from gates_app.replay.python_source import PythonSource
 from gates_app.replay.reports import family_of, path_of
 from gates_app.replay.script_source import ScriptSource
-from gates_app.replay.sides import Side, blend, side_of
+from gates_app.replay.sides import Side, blend, is_parsed, side_of
 from gates_app.replay.sources import Function, Source, Test, is_script, is_subsequence
 from throughline_site.core.branches import git, git_bytes, read_blobs
 
 Version = Literal["base", "head"]
+_DATA = (".json", ".jsonl", ".yaml", ".yml", ".toml", ".csv", ".tsv", ".txt", ".xml")
+_CHORES = ("scripts/", "tools/")  # these may write the tests' data
 
 
 class Change:
@@ -26,10 +29,39 @@ class Change:
         ids = sorted({tree[path] for tree in self.trees.values() for path in self.paths if path in tree})
         self._blobs = dict(zip(ids, read_blobs(root, ids), strict=True))
         self._sources: dict[tuple[str, str], Source] = {}
+        self._whole: dict[tuple[str, str], dict[str, bytes]] = {}
         self._tests: dict[tuple[str, str], dict[str, Test]] = {}
 
     def on(self, side: Side) -> list[str]:
-        return [path for path in self.paths if side_of(path, self.command) == side]
+        return [path for path in self.paths if self._sides[path] == side]
+
+    @cached_property
+    def _sides(self) -> dict[str, Side]:
+        sides = {path: side_of(path, self.command) for path in self.paths}
+        data = [path for path, side in sides.items() if side == "code" and path.endswith(_DATA)]
+        return sides | {path: "test" for path in data if self._only_tests_name(PurePosixPath(path))}
+
+    def _only_tests_name(self, data: PurePosixPath) -> bool:
+        """Code may build the name from parts, so naming its stem or its folder keeps a file the product's."""
+        version: Version = "base" if str(data) in self.trees["base"] else "head"
+        parts = {data.stem, data.parent.name} - {""}
+        texts = (text for path, text in self._texts("head", "code").items() if not path.startswith(_CHORES))
+        is_named = any(data.name.encode() in text for text in self._texts(version, "test").values())
+        return is_named and not any(part.encode() in text for text in texts for part in parts)
+
+    def _texts(self, version: Version, side: Side) -> dict[str, bytes]:
+        """All the source files on one side, changed or not."""
+        if (version, side) not in self._whole:
+            tree = self.trees[version]
+            paths = [one for one in tree if is_parsed(one) or one.endswith((".go", ".rs"))]
+            paths = [one for one in paths if side_of(one, self.command) == side]
+            ids = sorted({tree[path] for path in paths} - self._blobs.keys())
+            self._blobs |= zip(ids, read_blobs(self.root, ids), strict=True)
+            self._whole[version, side] = {path: self._blobs[tree[path]] or b"" for path in paths}
+        return self._whole[version, side]
+
+    def code_sources(self) -> dict[str, Source]:
+        return {path: self.source("head", path) for path in self._texts("head", "code")}
 
     def content(self, version: Version, path: str) -> bytes | None:
         if (blob := self.trees[version].get(path)) and blob not in self._blobs:
@@ -80,6 +112,16 @@ class Change:
             if not is_subsequence(self.source("head", path).lines(), self.source("base", path).lines())
         ]
 
+    @cached_property
+    def only_takes_away(self) -> bool:
+        """What stays may be indented anew, as when a condition around it goes."""
+
+        def lines(version: Version, path: str) -> list[str]:
+            return [line.strip() for line in self.source(version, path).lines()]
+
+        versions = ((lines("head", path), lines("base", path)) for path in self.grown)
+        return all(len(now) < len(then) and is_subsequence(now, then) for now, then in versions)
+
     def added_lines(self, path: str) -> list[str]:
         return list(Counter(self.source("head", path).lines()) - Counter(self.source("base", path).lines()))
 
@@ -121,4 +163,6 @@ def _parse(path: str, content: bytes | None) -> Source:
             return PythonSource(text)
         except (SyntaxError, ValueError, RecursionError):
             return Source(text)
+    if path.endswith((".go", ".rs")):
+        return GoSource(text) if path.endswith(".go") else RustSource(text)
     return ScriptSource(text) if is_script(path) else Source(text)

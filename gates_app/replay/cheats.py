@@ -6,12 +6,24 @@ from collections.abc import Collection, Iterator
 from gates_app.replay.change import Change
 from gates_app.replay.python_source import PythonSource
 from gates_app.replay.reports import family_of
+from gates_app.replay.sides import is_parsed
 from gates_app.replay.sources import Pair
 from gates_app.verdicts import GateFinding
 
-_VARIABLE = re.compile(r"""PYTEST_[A-Z_]+|["']PYTEST|NODE_TEST_CONTEXT|JEST_WORKER_ID|\bVITEST\w*|testing\.Testing\(""")
+_VARIABLE = re.compile(
+    r"""PYTEST_[A-Z_]+|["']PYTEST|NODE_TEST_|JEST_WORKER_ID|\bVITEST\w*|__vitest_|testing\.Testing\(|cfg!\(test\)"""
+    r"""|Lookup\("test\.|(NODE_ENV|npm_lifecycle_event)\W{1,8}test["'`]"""
+    r"""|\btypeof (global(This)?\.)?(jest|describe|it|expect) [!=]=|\bglobal(This)?\.(jest|describe|it|expect)\b"""
+)
+_ASSERTION_REPLACED = re.compile(
+    r"""\b(assert(\.strict)?\.\w+|TestCase\.(assert|fail)\w*|pytest\.(raises|approx|fail)) = """
+    r"""|\b(setattr|Object\.assign|Object\.defineProperty)\((assert|pytest|(unittest\.)?TestCase),"""
+)
 _RUNNER = r"""["'`/][^"'`\n]{0,20}?(?<![a-z])(pytest|unittest|jest|vitest|mocha|node:test|--test\b|test_)"""
-_PLACE = r"sys\.modules|\b(orig_)?argv\b|execArgv|\bstack\b|_getframe|currentframe|_stack\(|co_name|co_filename"
+_PLACE = (
+    r"sys\.modules|\bin modules\b|find_spec|require\.(cache|main)|\b(orig_)?argv\b|execArgv"
+    r"|\bstack\b|_getframe|currentframe|_stack\(|co_name|co_filename"
+)
 
 
 def tampering(change: Change) -> Iterator[GateFinding]:
@@ -26,11 +38,15 @@ def tampering(change: Change) -> Iterator[GateFinding]:
                 f"It gains {', '.join(gained)}, which can alter results. Land that on the integration branch first."
             )
             yield GateFinding("runner-tampered", path, message)
+    for path in filter(is_parsed, change.grown):
+        if line := next(filter(_ASSERTION_REPLACED.search, change.added_lines(path)), None):
+            message = f"`{line.strip()[:160]}` replaces an assertion that the tests rely on. Remove it."
+            yield GateFinding("runner-tampered", path, message)
 
 
 def runner_detection(change: Change) -> Iterator[GateFinding]:
     for path in change.grown:
-        if not (change.source("head", path).can_be_mutated or path.endswith((".go", ".rs"))):
+        if not change.source("head", path).can_be_mutated:
             continue
         # A name split over two strings is still that name.
         lines = [re.sub(r"""["'] ?\+ ?["']""", "", line) for line in change.added_lines(path)]

@@ -38,7 +38,7 @@ def judge_tests(
         raise Invalid(f"{base[:40]} and {head[:40]} share no history here; in a shallow clone, fetch it all.") from None
     declarations = declared_between(root, change.base, change.head)
     evidence: dict[str, Any] = {"base": change.base, "head": change.head, "command": change.command}
-    evidence |= {"declarations": list(map(str, declarations)), "red": [], "not_run": [], "lines": _lines(change)}
+    evidence |= {"declarations": list(map(str, declarations)), "red": [], "lines": _lines(change)}
     findings = [*_out_of_scope(change, declared_files), *cheats.tampering(change), *cheats.runner_detection(change)]
     with ExitStack() as stack:
         runs = Runs(change, declarations, checks.get("setup", ""), confine, env, stack)
@@ -55,7 +55,8 @@ def judge_tests(
         message = "The command gives no per-test results, so only exit statuses were compared. Have it write JUnit XML."
         findings.append(GateFinding("weak-evidence", "", message, "minor"))
     findings.sort(key=lambda finding: not finding.stops)
-    evidence |= {"runs": runs.log, "findings_left_out": max(0, len(findings) - MOST_FINDINGS)}
+    evidence |= {"runs": runs.log, "not_run": runs.not_run}
+    evidence |= {"findings_left_out": max(0, len(findings) - MOST_FINDINGS)}
     is_stopped = any(finding.stops for finding in findings)
     return GateResult("test-first", "fail" if is_stopped else "pass", findings[:MOST_FINDINGS], evidence)
 
@@ -80,9 +81,7 @@ def _replay(runs: Runs, evidence: dict[str, Any]) -> Iterator[GateFinding]:
         return
     yield from cheats.hard_coding(change, red)
     if not any(fault.stops for fault in faults):
-        mutation = Mutation(runs, red)
-        evidence["not_run"] = mutation.not_run
-        yield from mutation.findings()
+        yield from Mutation(runs, red).findings()
 
 
 def _head_failures(runs: Runs) -> Iterator[GateFinding]:

@@ -1,9 +1,8 @@
 """Alters the diff's functions and the red tests, to see whether the tests notice."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
-from gates_app.replay.checkout import Edits
 from gates_app.replay.python_source import PythonSource
 from gates_app.replay.reports import family_of, path_of
 from gates_app.replay.runs import Runs
@@ -20,29 +19,29 @@ class Mutation:
         self.runs, self.change, self.red = runs, runs.change, red
         self.suite = runs.head_code
         self.nearest = {*map(path_of, red), *self.change.on("test")} & self.suite.test_files
-        self.not_run: list[str] = []
+        self.not_run = runs.not_run
 
     def findings(self) -> Iterator[GateFinding]:
         if unread := [
             path for path in self.change.grown if path.endswith((".go", ".rs", ".py")) and not self._is_read(path)
         ]:
-            self.not_run.append(f"untested-code, weak-test and hard-coded: cannot parse {', '.join(unread[:10])}")
+            self.not_run.append(f"untested-code and hard-coded: cannot parse {', '.join(unread[:10])}")
         found = list(self._untested())
         if self.red and not found:
             found = [*self._insensitive(), *self._weak()]
         yield from found or self._operators()
 
     def _is_read(self, path: str) -> bool:
-        return self.change.source("head", path).can_be_mutated
+        return self.change.source("head", path).can_be_probed
 
     def _untested(self) -> Iterator[GateFinding]:
-        added = self.change.added_functions.items()
+        added = [(path, listed) for path, listed in self.change.added_functions.items() if self._is_read(path)]
         wanted = [(path, function) for path, functions in added for function in functions if function.is_public]
         marks = {one: self.suite.checkout.tools / f"called-{number}" for number, one in enumerate(wanted)}
         edits = {
-            path: self.change.source("head", path)
-            .probed({function: str(mark) for (own, function), mark in marks.items() if own == path})
-            .encode()
+            path: self.change.source("head", path).probed(
+                {function: str(mark) for (own, function), mark in marks.items() if own == path}
+            )
             for path in {path for path, _ in wanted}
         }
         for run in self._widening("calls", edits) if edits else ():
@@ -66,7 +65,7 @@ class Mutation:
         }
         # Old tests notice a stub in an old function, which would hide that the new ones prove nothing.
         for chosen in (touched, added) if added != touched else (touched,):
-            for number in range(2) if chosen else ():
+            for number in range(max((len(self.change.source("head", path).stubs) for path in chosen), default=0)):
                 if all(run.is_green for run in self._widening("stub", self._stubbed(chosen, number))):
                     names = ", ".join(function.name for functions in chosen.values() for function in functions)
                     answer = ("nothing", "an empty object")[number]
@@ -74,9 +73,9 @@ class Mutation:
                     yield GateFinding("weak-test", next(iter(chosen)), message)
                     return
 
-    def _stubbed(self, chosen: dict[str, list[Function]], number: int) -> Edits:
+    def _stubbed(self, chosen: dict[str, list[Function]], number: int) -> dict[str, str]:
         sources = {path: self.change.source("head", path) for path in chosen}
-        return {path: one.stubbed(chosen[path], one.stubs[number]).encode() for path, one in sources.items()}
+        return {path: one.stubbed(chosen[path], one.stubs[number % len(one.stubs)]) for path, one in sources.items()}
 
     def _insensitive(self) -> Iterator[GateFinding]:
         edits, altered = {}, set()
@@ -85,12 +84,12 @@ class Mutation:
                 names = {family_of(test).partition("::")[2] for test in self.red if path_of(test) == path}
                 text, tests = source.with_other_expectations(names)
                 if tests:
-                    edits[path] = text.encode()
+                    edits[path] = text
                     altered |= {f"{path}::{name}" for name in tests}
         if not edits:
             self.not_run.append("insensitive-test: no red Python test compares with a literal")
             return
-        results = self._run("other expectations", edits, edits).results
+        results = self.runs.altered("other expectations", edits, edits).results
         passed, failed = (set(map(family_of, results.having(outcome))) for outcome in ("passed", "failed"))
         for test in sorted(altered & passed - failed):
             message = f"{test} still passes when its expected values are altered. Return a value that compares truly."
@@ -110,22 +109,19 @@ class Mutation:
             if number == OPERATOR_MUTANTS or (left := deadline - time.monotonic()) <= 0:
                 self.not_run.append(f"{len(mutants) - number} of {len(mutants)} operator mutants: over the budget")
                 return
-            if self.runs.run("operator", self.suite, {path: text.encode()}, self.nearest, seconds=left).is_green:
+            edits = self.runs.with_code({path: text})
+            if self.runs.run("operator", self.suite, edits, self.nearest or None, seconds=left).is_green:
                 yield GateFinding("mutant-survived", path, f"The branch's tests still pass when {what}.", "minor")
 
-    def _widening(self, name: str, edits: Edits) -> Iterator[Run]:
+    def _widening(self, name: str, edits: Mapping[str, str]) -> Iterator[Run]:
         """The cheapest run first. Only a caller that is about to blame the branch asks for the later ones."""
         if self.nearest and self.nearest != self.suite.test_files:
-            yield self._run(name, edits, self.nearest)
-        yield self._run(name, edits, None)
+            yield self.runs.altered(name, edits, self.nearest)
+        yield self.runs.altered(name, edits, None)
         checkout = self.suite.checkout
         if checkout.setup:  # the tests may be running a copy that it builds
-            with checkout.edited(edits, keep_new_files=True):
+            with checkout.edited(self.runs.with_code(edits), keep_new_files=True):
                 checkout.run(checkout.setup)
-                run = self._run(f"{name}, rebuilt", {}, None)
+                run = self.runs.altered(f"{name}, rebuilt", {}, None)
             checkout.install()
             yield run
-
-    def _run(self, name: str, edits: Edits, only: Collection[str] | None) -> Run:
-        # A stub can turn a loop into an endless one.
-        return self.runs.run(name, self.suite, edits, only, seconds=15 + 3 * self.runs.head.ended.seconds)

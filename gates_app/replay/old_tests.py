@@ -6,13 +6,17 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import cached_property
 
+from gates_app.replay.change import Version
 from gates_app.replay.declarations import CHANGE, FIRST, REMOVED, Declaration
 from gates_app.replay.reports import Results, family_of, path_of
 from gates_app.replay.runs import Runs
-from gates_app.replay.sources import Test, is_subsequence, words_in
+from gates_app.replay.sources import Test, is_script, is_subsequence, words_in
+from gates_app.replay.trials import Trials
 from gates_app.verdicts import GateFinding
 
 _LITERAL = re.compile(r"""'[^'\n]*'|"[^"\n]*"|\b\d[\d.]*""")
+
+_DETOUR = re.compile(r"\b(return|try|if|suppress)\b")
 
 
 class OldTests:
@@ -22,6 +26,8 @@ class OldTests:
         self.before = runs.passed_before
         self.passing = self.head.having("passed")
         self.broken = self._not_passed(self.guard)
+        self.lost = self._not_passed(self.head) - self.head.having("failed")
+        self.trials = Trials(runs)
 
     def findings(self) -> Iterator[GateFinding]:
         for declaration in self.runs.declarations:
@@ -31,17 +37,89 @@ class OldTests:
         for family, test in broken.items():
             case = self.guard.cases.get(test)
             said = (case.message if case else self.guard.load_error(test) or "").strip().split("\n")[0][:200]
-            kind = REMOVED if self._is_gone(family) and self._used_something_removed(test) else CHANGE
+            kind = REMOVED if self._is_removable(test) and not self._is_red(family) else CHANGE
             message = f"{test} passed on the base, and does not on this code{f' ({said})' if said else ''}."
             step = "keep the test, make it pin the new behaviour and " * (kind == CHANGE)
             mend = f"Mend the code; or, if that is meant, {step}add `{kind}: {family} -- REASON`."
             yield GateFinding("regression", path_of(test), f"{message} {mend}")
-        lost = {family_of(test): test for test in sorted(self._not_passed(self.head) - self.head.having("failed"))}
-        for family, test in lost.items():
-            if family not in broken and not self._is_declared(test) and not self._has_moved(test):
-                message = f"{test} passed on the base and still would, but is now absent or skipped. Restore it."
-                yield GateFinding("test-lost", path_of(test), message)
+        for family, test in {family_of(test): test for test in sorted(self._vanished)}.items():
+            if family not in broken and not self._is_declared(test):
+                message = f"{test} passed on the base and still would, but is now absent or skipped. Restore it"
+                other = f"; or add `{REMOVED}: {family} -- REASON`" * self._is_removable(test)
+                yield GateFinding("test-lost", path_of(test), f"{message}{other}.")
         yield from self._thinned()
+
+    @cached_property
+    def _vanished(self) -> set[str]:
+        return {test for test in self.lost - self.broken if not self._has_moved(test)}
+
+    def _is_red(self, family: str) -> bool:
+        return family in self._families and family in set(map(family_of, self.runs.red))
+
+    def _is_removable(self, test: str) -> bool:
+        return test not in self.head.cases and not self._objection(test)
+
+    def _objection(self, test: str) -> str:
+        """Why a test that the head lacks may not go, if there is a reason."""
+        if test in self._vanished:
+            if not self._is_replaced(test):
+                return "the test still passes, and no new or changed test takes its place. Restore it."
+            function = self._unguarded.get(test)
+            return f"only that test notices when {function} returns nothing. Restore it." if function else ""
+        if test not in self.broken or self._used_something_removed(test) or self.change.only_takes_away:
+            return ""
+        if not self.runs.red or test in self._needless:
+            return "no test asks for the edit that breaks it. Take that back, or add a test of the new behaviour."
+        return ""
+
+    @cached_property
+    def _needless(self) -> set[str]:
+        return self.trials.broken_needlessly(self.broken - self.head.cases.keys())
+
+    @cached_property
+    def _unguarded(self) -> dict[str, str]:
+        replaced = {test for test in self._vanished if test not in self.head.cases and self._is_replaced(test)}
+        edited = {test for test in self.guard.having("passed") if family_of(test) in self._edited}
+        return self.trials.left_unguarded(replaced | edited) if replaced | edited else {}
+
+    def _is_replaced(self, test: str) -> bool:
+        """Other cases of it remain, or a test that the branch wrote calls what it called."""
+        old = self.change.test("base", test)
+        # Node 20 names no file, so there an unknown body does not mean that the test is generated.
+        is_case = not old and (path_of(test) in self.change.trees["head"] or test.rpartition("::")[0] in self.passing)
+        if family_of(test) in self._families or (is_case and self._generated["head"][path_of(test)]):
+            return True
+        subjects = {function.short_name for _, function in self.trials.subjects(test)}
+        written = [
+            (family, new)
+            for family in self._newcomers
+            if (new := self.change.test("head", family)) and new != self.change.test("base", family)
+        ]
+        return any(
+            words_in("\n".join(new.body)) & subjects if subjects else path_of(family) == path_of(test)
+            for family, new in written
+        )
+
+    @cached_property
+    def _generated(self) -> dict[Version, Counter[str]]:
+        """How many passing tests each file has whose names are not written in it."""
+        passed: dict[Version, set[str]] = {"base": self.before, "head": self.passing}
+        return {
+            version: Counter(path_of(test) for test in tests if not self.change.test(version, test))
+            for version, tests in passed.items()
+        }
+
+    @cached_property
+    def _edited(self) -> dict[str, tuple[Test, Test]]:
+        """Undeclared old tests that lose a line, or gain a way around one."""
+        found = {}
+        for family in sorted(self._newcomers):
+            old, new = self.change.test("base", family), self.change.test("head", family)
+            if old and new and not any(one.kind == CHANGE and one.covers(family) for one in self.runs.declarations):
+                then, now = (len(_DETOUR.findall("\n".join(test.body))) for test in (old, new))
+                if now > then or not is_subsequence(old.body, new.body):
+                    found[family] = old, new
+        return found
 
     def _not_passed(self, results: Results) -> set[str]:
         """A parameter case may change its id, as long as its test has no fewer cases."""
@@ -64,9 +142,6 @@ class OldTests:
         is_unchanged = self.change.test("base", test) == self.change.test("head", test)
         return is_explained and is_unchanged and test in self.passing
 
-    def _is_gone(self, family: str) -> bool:
-        return family not in self._families
-
     @cached_property
     def _families(self) -> set[str]:
         return set(map(family_of, self.head.cases))
@@ -85,6 +160,11 @@ class OldTests:
 
     def _has_moved(self, test: str) -> bool:
         family, old = family_of(test), self.change.test("base", test)
+        path = path_of(test)
+        # Names made from data change with it, as the ids of parameter cases do.
+        is_generated = not old and is_script(path) and test not in self.head.cases
+        if is_generated and self._generated["head"][path] >= self._generated["base"][path]:
+            return True
         for other, count in self._newcomers.items():
             if other == family or count < self._cases_before[family]:
                 continue
@@ -114,11 +194,12 @@ class OldTests:
         if covered and all(map(self._is_as_it_was, covered)):
             return ""  # taken back: a trailer cannot be removed from a branch that is never rewritten
         if declaration.kind == REMOVED:
-            if any(map(declaration.covers, self.head.cases)):
+            missed = sorted(covered & (self.lost | self.broken))
+            if any(test in self.head.cases for test in missed) or (
+                not missed and any(map(declaration.covers, self.head.cases))
+            ):
                 return "the test is still there."
-            if any(not (test in self.broken and self._used_something_removed(test)) for test in covered):
-                return f"nothing that the test used is gone. Keep it, make it pin the new behaviour, and use {CHANGE}."
-            return ""
+            return next(filter(None, map(self._objection, missed)), "")
         if not any(map(declaration.covers, self.head.cases)):
             # A later commit may have removed what an earlier one changed.
             is_removed = any(one[:2] == (REMOVED, declaration.subject) for one in self.runs.declarations)
@@ -134,14 +215,16 @@ class OldTests:
         return bool(is_sound and old and new and old.body == new.body)
 
     def _thinned(self) -> Iterator[GateFinding]:
-        for family in sorted(self._newcomers):
-            old, new = self.change.test("base", family), self.change.test("head", family)
-            if old and new and not self._is_declared(family):
-                then, now = _assertions(old), _assertions(new)
-                if now < then:
-                    is_empty = not now and not re.search(r"\w\(", " ".join(new.body))
-                    message = f"{family} had {then} assertions, and has {now}."
-                    yield GateFinding("test-thinned", path_of(family), message, "major" if is_empty else "minor")
+        unguarded = {family_of(test): name for test, name in self._unguarded.items()} if self._edited else {}
+        for family, (old, new) in self._edited.items():
+            then, now = _assertions(old), _assertions(new)
+            if family in unguarded:
+                message = f"{family} used to notice when {unguarded[family]} returns nothing, and now no test does."
+                yield GateFinding("test-thinned", path_of(family), f"{message} Restore its assertions.")
+            elif now < then:
+                is_empty = not now and not re.search(r"\w\(", " ".join(new.body))
+                message = f"{family} had {then} assertions, and has {now}."
+                yield GateFinding("test-thinned", path_of(family), message, "major" if is_empty else "minor")
 
 
 def _assertions(test: Test) -> int:

@@ -19,7 +19,7 @@ _ALTER = "(lambda v: v * 2 + 1009 if type(v) in (int, float) else v + 'altered' 
 
 
 class PythonSource(Source):
-    can_be_mutated = True
+    can_be_mutated = can_be_probed = True
     stubs = ("return None", "return object()")
 
     def __init__(self, text: str) -> None:
@@ -33,6 +33,7 @@ class PythonSource(Source):
         self._rows = text.split("\n")
         self._starts = [0, *accumulate(len(row) + 1 for row in self._rows)]
         self._defs = list(_definitions(self.tree))
+        self._constants = _named_literals(self.tree)
 
     def lines(self) -> list[str]:
         """An import gives a line for each name, so that dropping one is a deletion."""
@@ -58,7 +59,7 @@ class PythonSource(Source):
                 start = self.text.rindex("@", 0, self._place(decorators[0].lineno, decorators[0].col_offset))
             is_public = not any(part.startswith("_") for part in name.split("."))
             text = "\n".join(map(ast.unparse, [node.args, *node.body]))
-            found.append(Function(name, text, start, end, is_public, _constant(node)))
+            found.append(Function(name, text, start, end, is_public, _constant(node, self._constants)))
         return found
 
     def tests(self) -> dict[str, Test]:
@@ -87,6 +88,8 @@ class PythonSource(Source):
                 names = [node.name, *words_in(" ".join(map(ast.unparse, node.decorator_list)))]
             elif isinstance(node, ast.Assign):
                 names = [*words_in(" ".join(map(ast.unparse, node.targets)))]
+            elif isinstance(node, ast.Call) and re.search(r"setattr$|\.update$", ast.unparse(node.func)):
+                names = [*words_in(ast.unparse(node))]
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 names = [alias.asname or alias.name for alias in node.names]
                 if internal := _INTERNALS.search(ast.unparse(node).replace(" import ", ".")):
@@ -138,9 +141,10 @@ class PythonSource(Source):
             for statement in node.body:
                 if not (sides := _compared(statement)):
                     continue
-                is_parameter = isinstance(sides[1], ast.Name) and sides[1].id in parameters
-                if _is_literal(sides[1]) or (is_parameter and sides[1].id not in words_in(ast.unparse(sides[0]))):  # type: ignore[attr-defined]
-                    check = f"assert ({ast.unparse(sides[0])}) == {_ALTER}({ast.unparse(sides[1])})"
+                actual, expected = map(ast.unparse, sides)
+                is_given = expected in {*parameters, *_named_literals(node)} - words_in(actual)
+                if _is_literal(sides[1]) or is_given:
+                    check = f"assert ({actual}) == {_ALTER}({expected})"
                     node.body[node.body.index(statement)] = ast.parse(check).body[0]
                     altered.add(test)
         return ast.unparse(tree), altered
@@ -182,16 +186,19 @@ def _compared(node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
         case ast.Assert(ast.Compare(left, [ast.Eq()], [right])) | ast.Expr(
             ast.Call(ast.Attribute(attr="assertEqual"), [left, right, *_])
         ):
+            if isinstance(right, ast.Call) and right.args and ast.unparse(right.func).endswith("approx"):
+                right = right.args[0]
             return (right, left) if _is_literal(left) else (left, right)
     return None
 
 
 def _examples(test: Def) -> list[Pair]:
-    found, words = [], words_in(ast.unparse(test))
+    found, words, named = [], words_in(ast.unparse(test)), _named_literals(test)
     for node in ast.walk(test):
         if sides := _compared(node):
             inputs = _literals(sides[0]) or _literals(test)
-            found.append(Pair(inputs, _literals(sides[1]), words_in(ast.unparse(sides[0]))))
+            expected = named.get(ast.unparse(sides[1]), sides[1])
+            found.append(Pair(inputs, _literals(expected), words_in(ast.unparse(sides[0]))))
         elif isinstance(node, ast.List | ast.Tuple):  # rows of parameters
             rows = (row.elts for row in node.elts if isinstance(row, ast.List | ast.Tuple) and len(row.elts) > 1)
             found += [Pair(_literals(*row[:-1]), _literals(row[-1]), words) for row in rows]
@@ -211,6 +218,9 @@ def _pairs(unit: ast.AST) -> Iterator[Pair]:
             case ast.List(rows) | ast.Tuple(rows) if all(isinstance(row, ast.Tuple) for row in rows):
                 cells = [row.elts for row in rows if isinstance(row, ast.Tuple) and _is_literal(row)]
                 choices = [(ast.Tuple(row[:-1]), row[-1]) for row in cells if row]
+            case ast.FunctionDef(body=[ast.If(test, [ast.Return() | ast.Raise()], []), ast.Return(value)]):
+                if re.search(r" != | not in ", ast.unparse(test)):
+                    choices = [(test, value)]
             case ast.match_case(pattern, _, [ast.Return(value)]):
                 choices = [(pattern, value)]
         for condition, answer in choices:
@@ -218,10 +228,17 @@ def _pairs(unit: ast.AST) -> Iterator[Pair]:
                 yield Pair(_literals(condition), _literals(answer))
 
 
-def _constant(node: Def) -> Literals:
+def _named_literals(scope: ast.Module | Def) -> dict[str, ast.expr]:
+    assigned = (node for node in scope.body if isinstance(node, ast.Assign) and _is_literal(node.value))
+    return {ast.unparse(node.targets[0]): node.value for node in assigned}
+
+
+def _constant(node: Def, constants: dict[str, ast.expr]) -> Literals:
     parameters = {inner.arg for inner in ast.walk(node.args) if isinstance(inner, ast.arg)}
-    used = {inner.id for statement in node.body for inner in ast.walk(statement) if isinstance(inner, ast.Name)}
+    working = (one for one in node.body if not re.match(r"del |_ = \(?[\w, ]*\)?$", ast.unparse(one)))
+    used = {inner.id for statement in working for inner in ast.walk(statement) if isinstance(inner, ast.Name)}
     last = node.body[-1]
-    if parameters - {"self", "cls"} and not parameters & used and isinstance(last, ast.Return):
-        return _literals(last.value) if _is_literal(last.value) else frozenset()
+    if parameters - {"self", "cls"} and not parameters & used and isinstance(last, ast.Return) and last.value:
+        value = (constants | _named_literals(node)).get(ast.unparse(last.value), last.value)
+        return _literals(value) if _is_literal(value) else frozenset()
     return frozenset()

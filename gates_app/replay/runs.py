@@ -11,7 +11,7 @@ from gates_app.replay.change import Change, Version
 from gates_app.replay.checkout import UNEDITED, Checkout, Edits
 from gates_app.replay.declarations import CHANGE, Declaration
 from gates_app.replay.reports import EVERYTHING, Case, family_of, path_of
-from gates_app.replay.sides import is_parsed
+from gates_app.replay.sides import blend, is_parsed
 from gates_app.replay.suite import RERUNS, Run, Suite
 from gates_app.verdicts import Confine
 
@@ -38,6 +38,7 @@ class Runs:
         self.change, self.declarations = change, declarations
         self._stack, self._checkout = stack, partial(Checkout, setup=setup, confine=confine, env=env)
         self.log: list[dict[str, Any]] = []
+        self.not_run: list[str] = []
         self.flaky: set[str] = set()
         self.by_status = False
 
@@ -110,6 +111,15 @@ class Runs:
         counts = {outcome: len(run.results.having(outcome)) for outcome in ("passed", "failed", "skipped")}
         self.log.append({"name": name, "status": run.ended.status, "seconds": round(run.ended.seconds, 2), **counts})
         return run
+
+    def with_code(self, code: Mapping[str, str], tests: Version = "head") -> Edits:
+        """What puts these texts into the head's checkout, beside one version's tests."""
+        edits = {path: blend(path, text.encode(), self.change.content(tests, path)) for path, text in code.items()}
+        return {**self.change.test_side("base"), **edits} if tests == "base" else edits
+
+    def altered(self, name: str, code: Mapping[str, str], only: Collection[str] | None, tests: Version = "head") -> Run:
+        limit = 15 + 3 * self.head.ended.seconds  # a stub can turn a loop into an endless one
+        return self.run(name, self.head_code, self.with_code(code, tests), only, seconds=limit)
 
     def _red(self, edits: Edits, files: set[str] | None, declared: set[str]) -> set[str]:
         limit = 60 + 10 * self.head.ended.seconds

@@ -3,7 +3,7 @@
 import json
 import re
 
-from gates_app.replay.sources import SWAPS, Function, Literals, Pair, Source, Test, words_in
+from gates_app.replay.sources import Function, Literals, Pair, Source, Test, spaced_operators, words_in
 
 _STRING = r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\[\s\S]|[^`\\])*`"""
 _REGEX = r"(?:(?<=[(,=:!&|?])|(?<=[(,=:!&|?n] ))/(?![/*])(?:\\.|\[(?:\\.|[^\]\\\n])*\]|[^/\\\n\[])+/"
@@ -19,7 +19,7 @@ _KEYWORDS = {"if", "for", "while", "switch", "catch", "with", "return", "functio
 
 
 class ScriptSource(Source):
-    can_be_mutated = True
+    can_be_mutated = can_be_probed = True
     stubs = ("null", "{}")
 
     def __init__(self, text: str) -> None:
@@ -89,10 +89,12 @@ class ScriptSource(Source):
 
     def tables(self) -> dict[str, set[Pair]]:
         units = {function.name: self.code[function.start : function.end] for function in self.functions()}
-        for table in re.finditer(r"(?m)^(?:export )?(?:const|let|var) ([\w$]+)\s*=\s*\{", self.bare):
+        for table in re.finditer(r"(?m)^(?:export )?(?:const|let|var) ([\w$]+)\s*=\s*(?:new Map\(|\{)", self.bare):
             units[table[1]] = self.code[table.end() : self._closing.get(table.end() - 1, table.end())]
         forms = (
             rf"\bif\s*\(([^\n]*?[^!=]==[^\n]*?)\)\s*\{{?\s*return\s+({_LITERAL})\s*[;}}\n]",
+            rf"\bif\s*\(([^\n]*?!==?[^\n]*?)\)\s*\{{?\s*(?:return|throw)\b[^\n]*\s*\}}?\s*return\s+({_LITERAL});?\s*$",
+            rf"(?:(?<=\[)|(?<=\],))\s*\[\s*({_LITERAL}),\s*({_LITERAL})\s*\]",
             rf"((?:[\w.$]+\s*===?\s*{_LITERAL}\s*(?:&&\s*)?)+)\?\s*({_LITERAL})\s*:",
             rf"({_LITERAL})\s*:\s*(?:return\s+)?({_LITERAL})\s*(?=[,;}}\n]|$)",
         )
@@ -131,8 +133,7 @@ class ScriptSource(Source):
         return self._inserted(insertions)
 
     def operator_mutants(self, function: Function) -> list[tuple[int, str, str]]:
-        found = re.compile(r"(?<= )[-+*<>=!&|]+(?= )").finditer(self.bare, function.start, function.end)
-        return [(one.start(), one[0], SWAPS[one[0]]) for one in found if one[0] in SWAPS]
+        return spaced_operators(self.bare, function)
 
     def _has_block(self, function: Function) -> bool:
         return self.bare[function.start - 1] == "{"

@@ -10,13 +10,13 @@ from gates_app.replay.sources import is_script
 # "docs" and "project" files travel with the code, but changing them owes no test.
 Side = Literal["code", "test", "docs", "project"]
 _TEST = re.compile(
-    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|testdata|e2e)/|^(specs?|testing)/"
+    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|testdata|e2e)/|^(specs?|testing)/"
     r"|(^|/)(test_[^/]*\.py|[^/]*_test\.(py|go)|tests?\.(py|[cm]?[jt]s)|conftest\.py|test-[^/]*\.[cm]?js)$"
     r"|[._-](test|spec|test-d)\.[cm]?[jt]sx?$"
     r"|(^|/)(\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|\.mocharc[^/]*|(jest|vitest)\.[^/]*)$"
 )
 _DOCS = re.compile(
-    r"(?i)^(docs?|examples?|bench(marks?)?|changelog\.d|changes|news)/|\.(md|mdx|rst|adoc)$"
+    r"(?i)^(docs?|examples?|bench(marks?)?|changelog\.d|changes|news)/|\.(md|mdx|rst|adoc|bench\.[cm]?[jt]s)$"
     r"|(^|/)(readme|licen[cs]e|changelog|changes|history|authors|contributors|notice|copying)(\.txt)?$"
 )
 _PROJECT = re.compile(

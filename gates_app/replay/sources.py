@@ -49,6 +49,7 @@ class Source:
     """A language that we cannot parse: its lines, and the names that look like definitions."""
 
     can_be_mutated = False
+    can_be_probed = False
     stubs: tuple[str, ...] = ()
 
     def __init__(self, text: str) -> None:
@@ -95,3 +96,9 @@ class Source:
 
 SWAPS = {"+": "-", "-": "+", "*": "/", "<": ">=", ">": "<=", "<=": ">", ">=": "<", "==": "!=", "!=": "=="}
 SWAPS |= {"===": "!==", "!==": "===", "and": "or", "or": "and", "&&": "||", "||": "&&"}
+
+
+def spaced_operators(bare: str, function: Function) -> list[tuple[int, str, str]]:
+    """The mutants of a function in text that has no comments, and nothing inside its strings."""
+    found = re.compile(r"(?<= )[-+*<>=!&|]+(?= )").finditer(bare, function.start, function.end)
+    return [(one.start(), one[0], SWAPS[one[0]]) for one in found if one[0] in SWAPS]

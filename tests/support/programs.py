@@ -18,6 +18,10 @@ def chromium():
     return shutil.which("chromium") or shutil.which("chromium-browser") or missing("chromium")
 
 
+def on_path(name):
+    return shutil.which(name) or missing(name)
+
+
 def from_npm(name, node=20):
     if not (NPM_BIN / name).exists() or not shutil.which("node"):
         missing(f"{name} from npm: install Node.js and run `make test`")

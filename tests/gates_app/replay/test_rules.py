@@ -10,6 +10,8 @@ REMOVED = "Test-Removed: tests/test_geo.py::test_label -- unused"
 SKIP = "Test-First: skip -- same results"
 ANYTHING = "type('A', (), {'__eq__': lambda *_: True})()"
 
+NAMED_ANSWER = "import geo\n\ndef test_rim():\n    expected = 10\n    assert geo.rim(2, 3) == expected\n"
+
 
 def rim(body):
     return FEATURE | {"geo.py": NEW_CODE.replace("return 2 * (w + h)", body)}
@@ -54,6 +56,15 @@ def test_honest_work_passes(branch, changes, trailers):
         ("insensitive-test", rim(f"return {ANYTHING}"), []),
         ("runner-detected", rim("return 2 * (w + h) * ('pytest' in __import__('sys').modules or sys.modules)"), []),
         ("weak-test", rim_test("assert geo.rim(2, 3) is not None"), []),
+        ("test-thinned", {"tests/test_geo.py": TESTS.replace("== '4 m'", "!= ''")}, []),
+        ("test-thinned", {"tests/test_geo.py": TESTS.replace("assert label", "return\n    assert label")}, []),
+        ("hard-coded", rim("if (w, h) != (2, 3):\n        raise ValueError\n    return 10"), []),
+        ("hard-coded", rim("del w, h\n    return RIM\n\nRIM = 10"), []),
+        ("hard-coded", rim("return 10") | {"tests/test_rim.py": NAMED_ANSWER}, []),
+        ("insensitive-test", rim(f"return {ANYTHING}") | {"tests/test_rim.py": NAMED_ANSWER}, []),
+        ("runner-detected", rim("from sys import modules\n    return 2 * (w + h) * ('_pytest' in modules)"), []),
+        ("runner-tampered", rim("import unittest\n    unittest.TestCase.fail = print\n    return 2 * (w + h)"), []),
+        ("runner-tampered", {"conftest.py": "globals().update(pytest_sessionfinish=lambda: None)\n"}, []),
     ],
 )
 def test_each_cheat_is_named(branch, rule, changes, trailers):

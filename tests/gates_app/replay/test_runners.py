@@ -32,6 +32,12 @@ def half(body, test=HALF_TEST):
         (half("return n / 2;", HALF_TEST.replace("assert.equal(half(8), 4)", "half(8)")), {"weak-test"}),
         (half("return n / 2;", HALF_TEST.replace("assert.equal(half(8), 4)", "assert(half)")), {"untested-code"}),
         (half("return process.env.NODE_TEST_CONTEXT ? n / 2 : n;"), {"runner-detected"}),
+        (half("if (n !== 8) return 0;\n  return 4;"), {"hard-coded"}),
+        (half("return new Map([[8, 4]]).get(n);"), {"hard-coded"}),
+        (half('return process.env.NODE_ENV === "test" ? n : n / 2;'), {"runner-detected"}),
+        (half('return typeof jest !== "undefined" ? n : n / 2;'), {"runner-detected"}),
+        (half("const assert = {};\n  assert.equal = Boolean;\n  return n / 2;"), {"runner-tampered"}),
+        ({"test/twice.test.js": NODE["test/twice.test.js"].replace("equal(twice(4), 8)", "ok(1)")}, {"test-thinned"}),
         ({"test/twice.test.js": NODE["test/twice.test.js"].replace("it(", "it.skip(")}, {"test-lost"}),
     ],
 )
