@@ -75,7 +75,9 @@ def main():
         client.call("claim_next")
         after_commit = compare(15, True, lambda: box.commit({"new.py": f"x = {chance.random()}\n"}))
         rows.append(["A line, straight after a commit", *after_commit])
-        print_table(f"MCP `why` on {COMMITS:,} commits, median ms", ["Asked about", "`git blame`", "`why`", "Added"], rows)
+        print_table(
+            f"MCP `why` on {COMMITS:,} commits, median ms", ["Asked about", "`git blame`", "`why`", "Added"], rows
+        )
         others = [
             ["The first sweep", first_sweep],
             ["`throughline why`, a line", median_ms(lambda: box.ok("why", f"{path_of(1)}:5"), 5)],

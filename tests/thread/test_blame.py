@@ -130,6 +130,15 @@ def test_what_is_not_known_is_said(repo):
         assert note in found.notes[0]
 
 
+def test_a_repository_with_no_commit_has_nothing_to_say(repo):
+    repo.git("update-ref", "-d", "refs/heads/main")
+    repo.claim("A", "a.py")
+    (repo.root / "a.py").write_text(TOTAL)
+    repo.git("add", "a.py")
+
+    assert ["untracked" in note for note in repo.why("a.py:1").notes] == [True]
+
+
 def test_bad_places_are_refused(repo):
     repo.commit({"src/a.py": TOTAL})
     (repo.box.root / "secret").write_text("x\n")

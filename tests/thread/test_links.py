@@ -12,8 +12,9 @@ from sessions_app.indexer import Indexer
 from sessions_app.sample_transcripts import Claude
 from throughline_site.core import jobs
 from throughline_site.core.models import Checkout
-from throughline_site.workspace.models import Link
+from throughline_site.workspace.models import Link, Sweep
 from throughline_site.workspace.scheduler import Scheduler, render_now
+from throughline_site.workspace.services.moving import export_project, import_records
 from throughline_site.workspace.thread.sweep import sweep_project
 from throughline_site.workspace.thread.work import effort_of
 
@@ -112,6 +113,22 @@ def test_a_forges_squash_of_two_packages_resolves_by_line(repo, watcher):
     assert [(one.id, one.how, one.inferred) for one in found.commits] == [(squash, "content", True)]
     assert ([one.id for one in found.sessions], repo.packages("logo.png")) == (["s2"], ["A"])
     assert set(Link.objects.filter(commit=squash).values_list("package", flat=True)) == {"A", "B"}
+
+
+def test_links_go_with_an_export(repo, owner, stranger):
+    repo.git("switch", "-qc", "work")
+    repo.claim("A", "a.py")
+    repo.commit({"a.py": TAX})
+    sweep_project(owner.project_id)
+    repo.squash("work")
+    repo.forget_old_commits()
+
+    import_records(stranger._replace(role=owner.role), {"x": b"".join(export_project(owner)).decode()})
+    Sweep.objects.all().delete()
+    Checkout.objects.update(project=stranger.project_id)
+    repo.human = stranger
+
+    assert repo.packages("a.py:2") == ["A"]
 
 
 def test_squashing_one_package_during_anothers_claim_keeps_its_lines(repo):

@@ -77,7 +77,6 @@ class Sweep(models.Model):
 class Work(models.Model):
     """A session's part in a package, under a claim or in a build. It outlives the transcript."""
 
-    key = models.CharField(max_length=200, unique=True)
     package = models.ForeignKey(Package, models.CASCADE, related_name="work")
     claim = models.ForeignKey(Claim, models.CASCADE, null=True, blank=True, related_name="work")
     build = models.ForeignKey(Build, models.CASCADE, null=True, blank=True, related_name="work")
@@ -93,6 +92,12 @@ class Work(models.Model):
     edited = models.JSONField(default=dict, help_text="When it last edited each file.")
     reading = models.TextField(blank=True, help_text="The state of the transcript that these figures come from.")
     is_settled = models.BooleanField(default=False, db_index=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["claim", "session"], name="one_work_per_claim"),
+            models.UniqueConstraint(fields=["build", "session"], name="one_work_per_session_of_a_build"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.role} session {self.session}"

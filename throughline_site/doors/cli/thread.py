@@ -12,7 +12,6 @@ from throughline_site.doors.cli import thread_output
 from throughline_site.doors.cli.operations import caller_here
 from throughline_site.doors.cli.output import print_json, report, say, with_json_option
 from throughline_site.doors.cli.sessions import catch_up
-from throughline_site.workspace.models import Work
 from throughline_site.workspace.services import thread
 from throughline_site.workspace.thread.gaps import BREAKS, OPEN_ENDS
 from throughline_site.workspace.thread.views import Trace
@@ -67,8 +66,8 @@ def _trace(head: str | None) -> Trace:
 
 def _read_sessions(project_id: int) -> None:
     """Before indexing too, which forgets a transcript that has been deleted."""
-    from throughline_site.workspace.thread.work import keep
+    from throughline_site.workspace.thread.work import awaits_transcripts, keep
 
     keep(project_id)
-    if Work.objects.filter(package__project=project_id, is_settled=False).exists():
+    if awaits_transcripts(project_id):
         catch_up()

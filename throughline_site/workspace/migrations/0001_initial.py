@@ -110,7 +110,6 @@ class Migration(migrations.Migration):
             name="Work",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("key", models.CharField(max_length=200, unique=True)),
                 (
                     "build_tokens",
                     models.PositiveBigIntegerField(default=0, help_text="Its build's, when its sessions were listed."),
@@ -164,5 +163,13 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="link",
             constraint=models.UniqueConstraint(fields=("project", "commit", "package"), name="one_link_per_commit"),
+        ),
+        migrations.AddConstraint(
+            model_name="work",
+            constraint=models.UniqueConstraint(fields=("claim", "session"), name="one_work_per_claim"),
+        ),
+        migrations.AddConstraint(
+            model_name="work",
+            constraint=models.UniqueConstraint(fields=("build", "session"), name="one_work_per_session_of_a_build"),
         ),
     ]

@@ -31,13 +31,22 @@ EXPORTED = {
     "build": "gates_app.Build",
     "verdict": "gates_app.Verdict",
     "learning": "gates_app.Learning",
+    "link": "workspace.Link",
+    "linked_file": "workspace.LinkedFile",
+    "work": "workspace.Work",
     "imported": "workspace.Imported",
     "history": "core.JournalEntry",
 }
 LEFT_OUT = {
     "secrets and consent": ("core.Token", "core.LoginLink", "core.Device", "gates_app.Approval"),
     "this home's own": ("core.Project", "core.Checkout", "core.Job", "workspace.Dismissal", "workspace.Notice"),
-    "rebuilt": ("packages_app.Wait", "packages_app.PackageLabel", "decisions_app.Mirror", "sessions_app"),
+    "rebuilt": (
+        "packages_app.Wait",
+        "packages_app.PackageLabel",
+        "decisions_app.Mirror",
+        "workspace.Sweep",
+        "sessions_app",
+    ),
 }
 FIELDS_LEFT_OUT = {
     "package": ("waiting",),

@@ -25,7 +25,7 @@ def why(caller: Caller, path: Place) -> Why:
     from throughline_site.workspace.thread.why import explain
 
     found = blame(_worktree_for(caller, Path(path)), path)
-    _catch_up(caller.project_id)
+    found.notes += _catch_up(caller.project_id)
     return explain(caller.project_id, found)
 
 
@@ -34,20 +34,20 @@ def trace(caller: Caller) -> Trace:
     """Show each requirement's packages, decisions, sessions, commits and evidence, and where its thread breaks."""
     from throughline_site.workspace.thread.matrix import every_thread
 
-    _catch_up(caller.project_id)
+    problems = _catch_up(caller.project_id)
     mirror = Mirror.objects.filter(project=caller.project_id).first() or Mirror()
     errors = sum(finding["severity"] == "error" for finding in mirror.findings)
     notes = [f"The documents have errors ({errors}), so this may be incomplete; `throughline sync` and `lint` say why."]
-    return Trace(mirror.commit, every_thread(caller.project_id), notes * bool(errors))
+    return Trace(mirror.commit, every_thread(caller.project_id), notes * bool(errors) + problems)
 
 
-def _catch_up(project_id: int) -> None:
+def _catch_up(project_id: int) -> list[str]:
     """The answer must not depend on whether a server has been watching."""
     from throughline_site.workspace.design.sync import sync_project
     from throughline_site.workspace.thread.sweep import sweep_project
 
     sync_project(project_id)
-    sweep_project(project_id)
+    return sweep_project(project_id)
 
 
 def _worktree_for(caller: Caller, path: Path) -> Repository:

@@ -79,7 +79,7 @@ def _cited(library: Library, design: Design) -> list[DecisionLink]:
 
 
 def _commits(root: Path, head: str, designs: list[Design]) -> dict[str, list[CommitLink]]:
-    """By trailer. Where a forge dropped those, by a design's files changing from its first commit to its last."""
+    """By trailer. Where a forge dropped those, by a design's files changing while it was open, or next after."""
     found: dict[str, list[CommitLink]] = defaultdict(list)
     for commit in history.log(root, [head], "--fixed-strings", "--regexp-ignore-case", f"--grep={history.TRAILER}"):
         for key in commit.packages:
@@ -92,10 +92,12 @@ def _commits(root: Path, head: str, designs: list[Design]) -> dict[str, list[Com
             places[path].append(at)
     for design in unnamed:
         own = places[design.path] + places[f"{layout.folder_of(design.path)}/tasks.md"]
-        for commit in commits[min(own) : max(own) + 1] if own else ():
+        for at, commit in reversed(list(enumerate(commits[: max(own, default=-1) + 1]))):
+            if at < min(own) and _key(design) in found:
+                break
             code = [path for path in commit.files if not layout.kind_of(path)]
             if any(covers(design.touched_files, path) if design.touched_files else True for path in code):
-                found[_key(design)].append(_link(commit, _key(design), "design"))
+                found[_key(design)].insert(0, _link(commit, _key(design), "design"))
     return found
 
 

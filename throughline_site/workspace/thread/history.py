@@ -98,7 +98,7 @@ def survey(
     made: dict[str, dict[str, str]] = {}
     if since is not None:
         found += log(root, new, "--no-merges", f"--max-age={int(since)}", f"--max-count={MOST_COMMITS}")
-        made = _made_here(repository, max(since, cursor.at))
+        made = _made_here(repository, max(since, cursor.at)) if tips else {}
         found += log(root, made, "--no-walk")
     for build, (base, head) in builds.items():
         for commit in log(root, [head, f"^{base}"], "--first-parent", "--no-merges", f"--max-count={MOST_COMMITS}"):
@@ -106,11 +106,15 @@ def survey(
             found.append(commit)
     ends = shallow_ends(repository)  # such a commit seems to have written every file
     commits = {commit.id: commit for commit in found if commit.id not in ends}
+    seconds = {id: commit.committed_at for id, commit in commits.items()}
     for id in made.keys() & commits.keys():
         commit = commits[id]
         commit.made_here, commit.worktree, commit.branch = True, made[id]["worktree"], made[id]["branch"]
         commit.committed_at = _exact_time(repository, commit)
-    return sorted(commits.values(), key=lambda commit: -commit.committed_at)[::-1], tips
+    # Within one second, work comes before the squash of it that was fetched.
+    oldest_first = list(commits.values())[::-1]
+    oldest_first.sort(key=lambda one: (seconds[one.id], not (one.made_here or one.build), one.committed_at))
+    return oldest_first, tips
 
 
 def _made_here(repository: Repository, since: float) -> dict[str, dict[str, str]]:

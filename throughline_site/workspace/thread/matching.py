@@ -58,7 +58,7 @@ class Records:
         for row in self._files[change.path]:
             link = row.link
             is_same_file = bool(change.blob) and row.blob == change.blob
-            if link.commit == commit.id or link.at.timestamp() > commit.committed_at + 1 + _CLOCK_SKEW * is_same_file:
+            if link.commit == commit.id or link.at.timestamp() > commit.committed_at + 2 + _CLOCK_SKEW * is_same_file:
                 continue
             tie = Tie(link.package, "content", True, link.claim_id, link.build_id)
             attempt = attempts.setdefault((link.package, link.claim_id, link.build_id), Attempt(tie))

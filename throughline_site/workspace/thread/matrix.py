@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from decisions_app.models import Document, Requirement
 from gates_app.models import Build
-from packages_app.models import Package
+from packages_app.models import Claim, Package
 from throughline_site.workspace.design.coverage import Coverage
-from throughline_site.workspace.models import Link, Work
+from throughline_site.workspace.models import Link
 from throughline_site.workspace.thread import strands, work
 from throughline_site.workspace.thread.gaps import judge
 from throughline_site.workspace.thread.views import STATED, CommitLink, Strand, Thread
@@ -69,9 +69,9 @@ def _strands(project_id: int, keys: set[str]) -> dict[str, Strand]:
         strand.decisions = strands.decision_links(
             project_id, dict.fromkeys(designs.cited_by(key), "cited by its design")
         )
-    for _, link in work.links_of(Work.objects.filter(package__in=packages)):
-        found[link.package].sessions.append(link)
     builds = Build.objects.filter(package__in=packages)
+    for _, link in work.links_of(Claim.objects.filter(package__in=packages), builds):
+        found[link.package].sessions.append(link)
     merged = set(builds.exclude(merged_at=None).values_list("pk", flat=True))
     for _, evidence in sorted(strands.evidence_of(builds).items(), key=lambda item: (item[0] in merged, item[0])):
         found[evidence[0].package].evidence = evidence

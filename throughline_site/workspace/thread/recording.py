@@ -59,25 +59,11 @@ class Recorder:
         for key in self.commit.packages:
             tie = ties.get(key) or self._by_trailer(key)
             ties[key] = tie._replace(how="trailer") if tie.inferred else tie
-        links = {key: self._link(tie) for key, tie in ties.items()}
+        links = {key: _link(self.project_id, self.commit, tie) for key, tie in ties.items()}
+        Link.objects.bulk_create(links.values())
         LinkedFile.objects.bulk_create(
             LinkedFile(link=links[key], path=one.path, blob=one.blob, added=pack(one.added), removed=pack(one.removed))
             for key, one in files
-        )
-
-    def _link(self, tie: Tie) -> Link:
-        commit = self.commit
-        return Link.objects.create(
-            project_id=self.project_id,
-            package=tie.package,
-            how=tie.how,
-            claim_id=tie.claim,
-            build_id=tie.build,
-            commit=commit.id,
-            subject=commit.subject,
-            author=commit.author,
-            authored_at=commit.authored_at,
-            at=self.at,
         )
 
     def _built(self) -> str:
@@ -142,6 +128,27 @@ class Recorder:
             return False
         taken = LinkedFile.objects.filter(link__project=self.project_id, path=path, link__at__gte=moment(at))
         return not taken.exists()
+
+
+def record_trailers(project_id: int, commits: Sequence[Commit]) -> None:
+    """For a long history, whose lines it would take minutes to read."""
+    links = [_link(project_id, commit, Tie(key, "trailer", False)) for commit in commits for key in commit.packages]
+    Link.objects.bulk_create(links, batch_size=500, ignore_conflicts=True)
+
+
+def _link(project_id: int, commit: Commit, tie: Tie) -> Link:
+    return Link(
+        project_id=project_id,
+        package=tie.package,
+        how=tie.how,
+        claim_id=tie.claim,
+        build_id=tie.build,
+        commit=commit.id,
+        subject=commit.subject,
+        author=commit.author,
+        authored_at=commit.authored_at,
+        at=moment(commit.committed_at),
+    )
 
 
 def moment(seconds: float) -> datetime:

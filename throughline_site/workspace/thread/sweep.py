@@ -1,7 +1,6 @@
 """Records links while git still has what they need: it carries facts from `history` to `recording`."""
 
 import time
-from contextlib import suppress
 
 import msgspec
 from django.db.models import Min
@@ -17,9 +16,9 @@ from throughline_site.core.models import Checkout
 from throughline_site.workspace.models import Sweep
 from throughline_site.workspace.thread import history, work
 from throughline_site.workspace.thread.facts import Cursor
-from throughline_site.workspace.thread.recording import Recorder
+from throughline_site.workspace.thread.recording import Recorder, record_trailers
 
-MOST_READ = 500  # older commits of one sweep are linked by their trailers alone
+MOST_READ = 100  # of the fetched commits with trailers in one sweep
 _OVERLAP_SECONDS = 2  # a commit is dated before its reflog has it
 
 
@@ -28,14 +27,18 @@ def has_work_to_link(project_id: int) -> bool:
     return claims.exists() or Mirror.objects.filter(project=project_id).exists()
 
 
-def sweep_project(project_id: int) -> None:
-    """The server's job. With nothing new it runs no git."""
+def sweep_project(project_id: int) -> list[str]:
+    """The server's job, which runs no git unless something is new. Gives what went wrong."""
     work.keep(project_id)
+    problems = []
     for checkout in Checkout.in_use().filter(project=project_id):
         if checkout.root.is_dir() and (repository := find_repository(checkout.root)):
-            # The cursor stays, so the next sweep tries again.
-            with suppress(GitFailed), FileLock(config.private_folder("locks") / f"links-{project_id}.lock"):
-                _sweep(checkout, repository)
+            try:
+                with FileLock(config.private_folder("locks") / f"links-{project_id}.lock"):
+                    _sweep(checkout, repository)
+            except GitFailed as failure:  # the cursor stays, so the next sweep tries again
+                problems.append(f"New commits could not be linked: {failure}")
+    return problems
 
 
 def _sweep(checkout: Checkout, repository: Repository) -> None:
@@ -49,10 +52,12 @@ def _sweep(checkout: Checkout, repository: Repository) -> None:
         return
     first = Claim.objects.filter(package__project=project_id).aggregate(first=Min("started_at"))["first"]
     commits, tips = history.survey(repository, cursor, first.timestamp() if first else None, moved)
-    for left, commit in zip(range(len(commits), 0, -1), commits, strict=True):
+    older = [one for one in commits if one.packages and not (one.made_here or one.build)][:-MOST_READ]
+    record_trailers(project_id, older)
+    done = {one.id for one in older}
+    for commit in (one for one in commits if one.id not in done):
         recorder = Recorder(project_id, commit)
-        paths = recorder.paths_to_read() if left <= MOST_READ or commit.made_here or commit.build else []
-        if paths or commit.packages or commit.build:
+        if (paths := recorder.paths_to_read()) or commit.packages or commit.build:
             recorder.record(history.changes(repository.worktree, commit, paths) if paths else [])
     cursor = Cursor(stamp, tips, began - _OVERLAP_SECONDS, {pk: head for pk, (_, head) in builds.items()})
     Sweep.objects.update_or_create(checkout=checkout, defaults={"cursor": msgspec.json.encode(cursor).decode()})

@@ -15,7 +15,7 @@ _HOW = {
     "claim": "committed during its claim, within its paths",
     "edits": "its session edited the file",
     "content": "the same change, squashed or rebased",
-    "design": "changed its files between the first and last commits of its design",
+    "design": "changed its files once its design was merged",
 }
 STATED = ("build", "trailer")
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from django.db.models import Q
 from msgspec.structs import replace
 
 from decisions_app.models import Decision, DecisionStatus, Requirement
-from packages_app.models import Package
+from gates_app.models import Build
+from packages_app.models import Claim, Package
 from throughline_site.core.globs import covers
-from throughline_site.workspace.models import Work
 from throughline_site.workspace.thread import strands, work
 from throughline_site.workspace.thread.facts import Blame
 from throughline_site.workspace.thread.matching import Tie, ties_of
@@ -85,7 +84,7 @@ def _governing(project_id: int, path: str, commits: Sequence[CommitLink]) -> dic
 def _sessions(ties: Sequence[Tie]) -> list[SessionLink]:
     claims, builds = {tie.claim for tie in ties if tie.claim}, {tie.build for tie in ties if tie.build}
     sessions = []
-    for row, link in work.links_of(Work.objects.filter(Q(claim__in=claims) | Q(build__in=builds))):
+    for row, link in work.links_of(Claim.objects.filter(pk__in=claims), Build.objects.filter(pk__in=builds)):
         own = (tie for tie in ties if (tie.claim == row.claim_id if row.claim_id else tie.build == row.build_id))
         sessions.append(replace(link, inferred=all(tie.inferred for tie in own)))
     return sessions

@@ -34,20 +34,28 @@ class Effort(msgspec.Struct):
 
 def keep(project_id: int) -> None:
     """Notes new sessions, and brings those that may still change up to the index."""
-    claims = Claim.objects.filter(package__project=project_id, work=None).exclude(session="")
-    Work.objects.bulk_create(
-        [
-            Work(package_id=package, session=session, role="author", claim_id=pk, key=f"claim {pk}")
-            for pk, package, session in claims.values_list("pk", "package", "session")
-        ],
-        ignore_conflicts=True,
-    )
+    unseen = list(_unseen(project_id))
+    indexed = Session.objects.only("pk").in_bulk({claim.session for claim in unseen})
+    Work.objects.bulk_create([_of_claim(claim) for claim in unseen if claim.session in indexed], ignore_conflicts=True)
     # A build that has spent no tokens since it was last looked at has had no new session.
     noted = Work.objects.filter(build=OuterRef("pk"), build_tokens=OuterRef("tokens"))
     for build in Build.objects.filter(~Exists(noted), run__project=project_id, tokens__gt=0).select_related("run"):
         Work.objects.bulk_create(_of_build(build), ignore_conflicts=True)
         build.work.update(build_tokens=build.tokens)
     _refresh(Work.objects.filter(package__project=project_id, is_settled=False))
+
+
+def awaits_transcripts(project_id: int) -> bool:
+    return _unseen(project_id).exists() or Work.objects.filter(package__project=project_id, is_settled=False).exists()
+
+
+def _unseen(project_id: int) -> QuerySet[Claim]:
+    claims = Claim.objects.filter(package__project=project_id, work=None).exclude(session="")
+    return claims.exclude(ended_at__lt=timezone.now() - GIVEN_UP_AFTER).only("package", "session")
+
+
+def _of_claim(claim: Claim) -> Work:
+    return Work(package_id=claim.package_id, session=claim.session, role="author", claim=claim)
 
 
 def _of_build(build: Build) -> Iterator[Work]:
@@ -64,8 +72,7 @@ def _of_build(build: Build) -> Iterator[Work]:
     for id, role in roles.items():
         if id:
             provider = build.run.agents.get(role, "").partition(":")[0]
-            key = f"build {build.pk} {id}"
-            yield Work(session=id, role=role, provider=provider, key=key, package_id=build.package_id, build=build)
+            yield Work(session=id, role=role, provider=provider, package_id=build.package_id, build=build)
 
 
 def _refresh(rows: QuerySet[Work]) -> None:
@@ -114,8 +121,11 @@ def _measured(row: Work, session: Session) -> dict[str, object]:
     }
 
 
-def links_of(rows: QuerySet[Work]) -> list[tuple[Work, SessionLink]]:
+def links_of(claims: QuerySet[Claim], builds: QuerySet[Build]) -> list[tuple[Work, SessionLink]]:
+    """A claim knows its session's id even if no transcript was ever seen."""
+    rows = Work.objects.filter(Q(claim__in=claims) | Q(build__in=builds))
     found = list(rows.select_related("package").defer("edited").order_by("pk"))
+    found += map(_of_claim, claims.filter(work=None).exclude(session="").order_by("pk"))
     indexed = Session.objects.only("pk").in_bulk({row.session for row in found})
     return [
         (
@@ -130,7 +140,7 @@ def links_of(rows: QuerySet[Work]) -> list[tuple[Work, SessionLink]]:
 
 
 def effort_of(package: Package) -> Effort:
-    sessions = [link for _, link in links_of(package.work.all())]
+    sessions = [link for _, link in links_of(package.claims.all(), package.builds.all())]
     now = timezone.now()
     spells = package.claims.values_list("started_at", "ended_at")
     seconds = sum(((ended or now) - started).total_seconds() for started, ended in spells)
