@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-NAMES = ("throughput", "scale", "sessions", "dashboard", "design", "gates", "builds", "moving", "thread")
+NAMES = ("throughput", "scale", "sessions", "dashboard", "design", "gates", "builds", "hooks", "moving", "thread")
 
 for name in sys.argv[1:] or NAMES:
     importlib.import_module(f"benchmarks.{name}").main()

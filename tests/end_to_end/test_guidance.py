@@ -2,7 +2,9 @@
 
 import json
 import subprocess
+import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -33,6 +35,11 @@ def open_claude(box, scripted):
         claude.communicate(timeout=60)
 
 
+def resume(box, client, session, prompt):
+    command = [from_npm(client), *HEADLESS[client], "--resume" if client == "claude" else "resume", session, prompt]
+    subprocess.run(command, cwd=box.repo, env=box.env, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+
+
 def is_stale(box):
     return "Stale claim" in box.browser().send("GET", "/")[1]
 
@@ -54,6 +61,7 @@ def test_a_decision_reaches_each_model_with_its_file_and_the_two_clients_hear_of
         wait_for(lambda: "Never use" in next(box.data.rglob("guide.json")).read_text())  # in case the server is slow
         _, claude = say("Work on it.", read, edit, stray)
         codex = [request.text for request in run(box, model, "codex", codex_turns)]
+        say("Still there?")  # so that the two transcripts overlap in time
 
     assert [text.count("Never use a float.") for text in claude] == [0, 1, 1, 1]
     assert ["Drift: `web.py`" in text for text in claude] == [False, False, False, True]
@@ -99,9 +107,22 @@ def test_a_subagents_claim_is_its_sessions_which_is_live_again_once_resumed(box,
 
     seen = []
     model.scripts["Back again."] = [Turn(calls=[lambda request: seen.append(is_stale(box)) or shell("true")(request)])]
-    resume = ["--resume" if client == "claude" else "resume", session["id"]]
-    command = [from_npm(client), *HEADLESS[client], *resume, "Back again."]
-    subprocess.run(command, cwd=box.repo, env=box.env, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    resume(box, client, session["id"], "Back again.")
 
     assert seen == [False]
     assert "This session holds it" in model.requests[-1].text
+
+
+@pytest.mark.parametrize("client", HEADLESS)
+def test_a_builds_outcome_comes_with_the_next_prompt(box, model, client):  # noqa: F811
+    box.serve()
+    commit(box.client("human"), "cart", "src")
+    run(box, model, client, [tool("claim_next")])
+    session = box.json("package", "show", "cart")["holder"].split()[1]
+    made = f"Run.objects.create(project_id=1, key='r1', state='done', session='{session}')"
+    manage = [sys.executable, Path(__file__).parents[2] / "manage.py", "shell", "-c", made]
+    subprocess.run(manage, env=box.env, capture_output=True, check=True)
+
+    resume(box, client, session, "Any news?")
+
+    assert model.requests[-1].text.count("The build that this conversation started") == 1

@@ -15,6 +15,7 @@ HOOK_EVENTS = {
     "subagent-start": "SubagentStart",
     "permission-request": "PermissionRequest",
     "session-end": "SessionEnd",
+    "prompt": "UserPromptSubmit",
     "after-tool": "PostToolUse",
 }
 STATUS_LINE, AFTER_TOOL = "status-line", "after-tool"

@@ -35,6 +35,10 @@ def _handle(name: str, event: Event, *, has_own_line: bool) -> None:
         marks.note_waiting(event)
     elif name == "session-end":
         marks.note_ended(event)
+    elif name == "prompt":
+        from throughline_site.doors.hooks.news import news_for
+
+        _tell_agent(name, news_for(event))
     elif name == AFTER_TOOL:
         from throughline_site.doors.hooks.touches import touches_in
 

@@ -6,6 +6,8 @@ import msgspec
 from msgspec import Meta
 
 from decisions_app.services import list_decisions
+from gates_app.builds.outcomes import untold_outcome
+from gates_app.models import Run
 from packages_app.services.discoveries import list_discoveries
 from packages_app.services.log import list_log
 from packages_app.services.reading import list_packages, list_ready
@@ -52,6 +54,13 @@ def get_guide(caller: Caller, have: Label | None = None) -> Guide:
     """For hooks: the paths of binding decisions and of work in progress. Only its stamp, if you `have` that one."""
     guide = guide_to(caller.project_id)
     return Guide(guide.stamp) if have == guide.stamp else guide
+
+
+@operation(by=Role.AGENT, route="POST news", atomic=False)
+def take_news(caller: Caller) -> Markdown:
+    """For hooks: how the builds that this session started have ended. Each outcome is given once."""
+    is_ours = Run.objects.filter(project=caller.project_id, session=caller.session, is_told=False).exists()
+    return Markdown(untold_outcome(caller.session) if is_ours else "")
 
 
 @operation(by=Role.AGENT, reads=True, route="GET state", command="state")

@@ -102,7 +102,7 @@ class Wiring:
             servers.append(Server(place, [PLANNER], {"type": "stdio", **relay_definition("--role", "human")}))
             ask.append(f"mcp__{PLANNER}")
         settings: list[Entry] = [
-            *_hooks("session-start", "subagent-start", AFTER_TOOL),
+            *_hooks("session-start", "subagent-start", "prompt", AFTER_TOOL),
             Items(("permissions", "allow"), allow, self.already_there),
             Items(("permissions", "ask"), ask, self.already_there),
         ]
