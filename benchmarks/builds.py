@@ -1,5 +1,6 @@
 """What the runner adds to a package: whole runs in which the agents and the four gates take no time."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -21,8 +22,8 @@ gate.main()
 def main():
     print_table(
         f"The runner's own time, in a repository of {FILES:,} files, with its start, pushes and pull requests",
-        ["Packages in the stack", "Whole run, ms", "Each package, ms"],
-        [(count, (took := measure(count)), took / count) for count in (1, 3, 10)],
+        ["Packages in the stack", "Whole run, ms", "Each package, ms", "Its CPU time, ms"],
+        [measure(count) for count in (1, 3, 10)],
     )
 
 
@@ -33,9 +34,15 @@ def measure(count):
         for number in range(count):
             shop.add(f"p{number}")
         shop.ok("run", "approve", "--yes")
+        before = cpu_ms()
         took = milliseconds(lambda: run_module(shop, "benchmarks.builds"))
         assert len(shop.pull_requests()) == count
-        return took
+        return count, took, took / count, (cpu_ms() - before) / count
+
+
+def cpu_ms():
+    """Of every process that has ended. A busy machine moves it far less than the clock."""
+    return (os.times().children_user + os.times().children_system) * 1000
 
 
 def inside():
