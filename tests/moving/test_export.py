@@ -19,9 +19,13 @@ from throughline_site.core import journal
 from throughline_site.core.callers import Role
 from throughline_site.core.refusals import Conflict, Forbidden, Invalid
 from throughline_site.core.services import create_token
+from throughline_site.workspace.models import Link
 from throughline_site.workspace.moving import archive, restoring
 from throughline_site.workspace.services import search
 from throughline_site.workspace.services.moving import export_project, import_records
+from throughline_site.workspace.thread import work
+
+pytestmark = pytest.mark.django_db(databases="__all__")
 
 
 def exported(caller):
@@ -47,6 +51,18 @@ def history(owner, agent, make_package):
     build = Build.objects.create(run=run, package=built, branch="b", status="done", briefing={"criteria": "x"})
     Verdict.objects.create(build=build, gate="review", base="a", commit="b", verdict="pass", seconds=1.5)
     Learning.objects.create(run=run, tag="naming", findings=[{"message": "m"}])
+    Build.objects.update(tokens=5, session="s2")
+    work.keep(owner.project_id)
+    commit = {
+        "commit": "b",
+        "how": "trailer",
+        "subject": "Add",
+        "author": "dev",
+        "authored_at": 1,
+        "at": run.created_at,
+    }
+    link = Link.objects.create(project_id=owner.project_id, package="built", build=build, **commit)
+    link.files.create(path="tax.py", added=b"\x00\xff", removed=b"")
 
 
 def test_every_model_is_exported_or_left_out_for_a_reason():
@@ -81,6 +97,8 @@ def test_an_export_imported_is_the_same_project(owner, newcomer, history):
     assert model_to_dict(new, exclude=["id", "build"]) == model_to_dict(old, exclude=["id", "build"])
     assert Package.find(newcomer, "held").claims.get().session == "s1"
     assert Package.find(newcomer, "built").label_index.get().name == "tax"
+    assert bytes(new.build.link_set.get().files.get().added) == b"\x00\xff"
+    assert new.build.work.get().session == "s2"
     assert run_import(newcomer, DATA / "beads.jsonl").records["package"].added == 0
 
 

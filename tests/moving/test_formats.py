@@ -148,6 +148,16 @@ def test_front_matter_as_people_type_it(human, lines, field, value):
     assert getattr(package("1.10"), field) == value
 
 
+def test_no_break_spaces_letter_case_and_whole_numbers_with_a_point(human):
+    task = "---\nid: T-1\ntitle: T\ncreated_date: 2026-05-01\n---\n##\xa0Out\xa0of\xa0scope\nNotes"
+    import_records(human, {"t-1 - T.MD": task})
+    import_records(human, {"i.jsonl": '{"id": 5.0, "title": "T", "priority": 1.0}'})
+    import_records(human, {"t.json": '{"tasks": [{"id": 2, "title": "T", "subtasks": [{"id": 1.0, "title": "S"}]}]}'})
+
+    assert (package("T-1").out_of_scope, package("T-1").created_at.year) == ("Notes", 2026)
+    assert (package("5").priority, package("2.1").parent) == (1, "2")
+
+
 def test_a_date_with_two_readings_is_not_guessed(human):
     summary = import_records(human, {"a.md": "---\nid: a\ncreated: 01/02/2026\n---\n"})
 
@@ -281,6 +291,7 @@ GOOD = '{"id": "a", "title": "A"}\n'
         ({"s.db": b"SQLite format 3\0" + bytes(500)}, "SQLite cannot read it"),
         ({"s.sql": "CREATE TABLE packages (id);"}, "it is SQL"),
         ({"a.csv": "id,title\n"}, "its format is unknown"),
+        ({"i.jsonl": "\n"}, "There is nothing to import"),
         ({}, "There is nothing to import"),
     ],
 )

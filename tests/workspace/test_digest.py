@@ -10,6 +10,7 @@ from gates_app.models import Build, Learning, Run
 from packages_app.models import Discovery, Package
 from packages_app.services import discoveries, planning
 from tests.support.imports import DATA, run_import
+from throughline_site.core import relays
 from throughline_site.core.models import JournalEntry
 from throughline_site.core.refusals import Invalid
 from throughline_site.workspace.moments import start_of
@@ -133,6 +134,23 @@ def test_what_waits_is_told_whatever_its_age_and_no_kind_hides_another(human, ag
     ]
     assert waiting.items[2].detail.endswith("merge build/x")
     assert [item.id for item in halted.items] == ["r1"]
+
+
+def test_a_reaffirmed_decision_was_decided_again(human):
+    decisions.ratify_decision(human, decisions.propose_decision(human, "Floats", "c", "d", revisit_on="2020-01-01").id)
+    age_everything()
+    assert listed(human) == {"waiting": [1]}
+
+    decisions.reaffirm_decision(human, 1)
+
+    assert [(group.name, group.items[0].detail) for group in get_digest(human).groups] == [("decided", "reaffirmed")]
+
+
+def test_a_claim_whose_session_has_ended_waits_for_a_person(human, stranger, make_package, monkeypatch):
+    make_package("in-progress", "left")
+    monkeypatch.setattr(relays, "liveness", lambda sessions: dict.fromkeys(sessions, False))
+
+    assert (listed(human)["waiting"], listed(stranger)) == (["left"], {})
 
 
 def test_imported_work_counts_when_it_happened(human):

@@ -7,12 +7,13 @@ from typing import Any
 import msgspec
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.fields import CharField
-from django.db.models.functions import Cast, Coalesce
+from django.db.models.functions import Cast, Coalesce, Greatest
 from django.utils import timezone
 
 from decisions_app.models import Decision, DecisionStatus
 from gates_app.builds.halts import Cause
 from gates_app.models import Build, BuildStatus, Learning, Run, RunState
+from packages_app.claims import stale_claims
 from packages_app.models import OPEN, Discovery, DiscoveryKind, DiscoveryStatus, Package, Status
 from sessions_app.ownership import project_namer, sessions_of
 from sessions_app.views import Viewer
@@ -100,6 +101,7 @@ def _events(project_id: int, since: datetime) -> dict[str, _Query]:
     done, decisions = packages.filter(status=Status.DONE), Decision.of(project_id).filter(updated_at__gte=since)
     verified_at = Coalesce(_last_change(project_id, Package.KIND, OuterRef("key"), "verified"), "closed_at")
     moved_at = _last_change(project_id, Decision.KIND, Cast(OuterRef("number"), CharField()), "status")
+    decided_at = Coalesce(moved_at, "ratified_at", "created_at")
     halted = Run.of(project_id).filter(state=RunState.HALTED)
     discoveries = Discovery.of(project_id)
     return {
@@ -110,8 +112,8 @@ def _events(project_id: int, since: datetime) -> dict[str, _Query]:
         "abandoned": (packages.filter(status=Status.ABANDONED), "closed_at", _about(lambda row: "")),
         "decided": (
             decisions.exclude(status=DecisionStatus.PROPOSED),
-            Coalesce(moved_at, "ratified_at", "created_at"),
-            _about(lambda row: f"superseded by {row.superseded_by}" if row.superseded_by else row.status),
+            Greatest(decided_at, Coalesce("reaffirmed_at", decided_at)),
+            _about(_outcome),
         ),
         "discovered": (discoveries, "created_at", _about(lambda row: f"{row.kind}, {row.status}")),
         "resolved": (
@@ -120,6 +122,12 @@ def _events(project_id: int, since: datetime) -> dict[str, _Query]:
             _about(lambda row: row.resolution or f"absorbed into {row.absorbed_into_kind} {row.absorbed_into_id}"),
         ),
     }
+
+
+def _outcome(decision: Decision) -> str:
+    if decision.superseded_by:
+        return f"superseded by {decision.superseded_by}"
+    return "reaffirmed" if decision.reaffirmed_at and decision.status == DecisionStatus.RATIFIED else decision.status
 
 
 def _waiting(project_id: int) -> Iterator[_Query]:
@@ -131,6 +139,8 @@ def _waiting(project_id: int) -> Iterator[_Query]:
     yield paused, "attempt_at", lambda run: (run.KIND, run.key, "Paused", "resume or cancel it")
     blockers = Discovery.of(project_id).filter(status=DiscoveryStatus.OPEN, kind=DiscoveryKind.BLOCKER)
     yield blockers, "created_at", _about(lambda row: "blocker")
+    stale = Package.of(project_id).filter(pk__in=[claim.package_id for claim in stale_claims()])
+    yield stale, Coalesce("claimed_at", "updated_at"), _about(lambda row: "its session has ended; release it")
     last_builds = Build.objects.filter(package=OuterRef("package")).order_by("-pk").values("pk")[:1]
     built = Build.objects.filter(
         Q(run__project=project_id, status=BuildStatus.DONE, merged_at=None, package__status__in=OPEN),

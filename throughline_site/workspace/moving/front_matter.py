@@ -74,6 +74,8 @@ def _scan(
     lines, headings = dict[int, str](), dict[int, tuple[int, str]]()
     fence = marked = ""
     for index, line in enumerate(source):
+        if line.startswith(("#", "<!--")) and not fence:
+            line = line.replace("\xa0", " ")
         if (marker := _MARKER.fullmatch(line)) and (marker[1] == marked or not fence):
             if marked in ("", marker[1]):
                 marked, fence = marker[1] if marker[2] == "BEGIN" else "", ""

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
+from unicodedata import normalize
 
 from packages_app.models import DEFAULT_PRIORITY, Status
 from throughline_site.core.arguments import CONTROL, MAX_NAME, MAX_TITLE
@@ -59,6 +60,8 @@ class Incoming:
     def as_text(self, value: Any) -> str:
         if isinstance(value, list) and all(isinstance(one, str) for one in value):
             value = "\n".join(f"- {one}" for one in value)
+        elif isinstance(value, float) and value.is_integer():
+            value = str(int(value))
         elif isinstance(value, bytes):
             value = value.hex()
         elif not isinstance(value, str):
@@ -167,7 +170,7 @@ def one_line(text: str) -> str:
 
 
 def plain_word(text: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub("['\u2019]", "", text.lower())))
+    return " ".join(re.findall(r"[^\W_]+", re.sub("['\u2019]", "", normalize("NFKC", text).lower())))
 
 
 def headed(*parts: tuple[str, str]) -> str:

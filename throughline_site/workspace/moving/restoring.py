@@ -22,6 +22,7 @@ from throughline_site.core.callers import Caller
 from throughline_site.core.models import Checkout, JournalEntry, Project
 from throughline_site.core.records import Record
 from throughline_site.core.refusals import Conflict, Refusal
+from throughline_site.workspace.models import Sweep
 from throughline_site.workspace.moving import archive, writing
 from throughline_site.workspace.moving.files import Files, Place, json_lines, opening
 from throughline_site.workspace.moving.summary import Notes, Tally
@@ -149,6 +150,7 @@ def _digest_of(lines: Iterable[bytes]) -> str:
 def _forget_the_mirror(project_id: int) -> None:
     """A server may have mirrored the documents since `init`. The next sync brings the export's copies up to date."""
     Mirror.objects.filter(project=project_id).delete()
+    Sweep.objects.filter(checkout__project=project_id).delete()
     for model in reversed(archive.models().values()):
         rows = archive.rows_of(model, project_id)
         for row in rows.all() if issubclass(model, Record | LogEntry) else ():

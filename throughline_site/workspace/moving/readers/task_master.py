@@ -60,7 +60,8 @@ def _parse(name: str, text: str) -> Any:
         return made
 
     lines = opening_lines()
-    return parse_json(text, Place(name, 1), object_pairs_hook=placed, parse_float=str)  # 1.10 is not 1.1
+    # Numbers stay text, because the subtask 1.10 is not 1.1.
+    return parse_json(text, Place(name, 1), object_pairs_hook=placed, parse_float=lambda one: one.removesuffix(".0"))
 
 
 def _tag(batch: Batch, tag: str, content: _Object) -> None:
