@@ -120,7 +120,7 @@ def _build(text: str) -> Any:
     """From events, because PyYAML's own builder has no limit of depth, and an alias can stand for gigabytes."""
     stack: list[list[Any]] = [[]]
     for event in yaml.parse(text, _LOADER):
-        mark = event.start_mark
+        mark: Any = event.start_mark
         if isinstance(event, yaml.ScalarEvent):
             stack[-1].append("" if not event.style and event.value in ("null", "~") else event.value)
         elif isinstance(event, yaml.CollectionEndEvent):
