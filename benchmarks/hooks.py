@@ -1,6 +1,7 @@
 """What the hook after a tool call adds to a bare Python start, with 1,000 decisions that govern paths."""
 
 import json
+import resource
 import statistics
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import uuid
 from benchmarks.measure import milliseconds, new_project, print_table, run_module
 from tests.support.sandbox import COMMAND
 
-DECISIONS, IN_PROGRESS, RUNS = 1000, 50, 41
+DECISIONS, IN_PROGRESS, RUNS = 1000, 50, 21
 
 
 def main():
@@ -26,7 +27,8 @@ def main():
         box.serve()
         up = [added(box, *case) for case in cases.values()]
     title = f"The hook after a tool call, over bare Python, with {DECISIONS:,} decisions and {IN_PROGRESS} claims"
-    print_table(title, ["", "Server up, ms", "Server down, ms"], zip(cases, up, down, strict=True))
+    heading = ["Milliseconds", "Server up", "of processor time", "Server down", "of processor time"]
+    print_table(title, heading, [(name, *one, *other) for name, one, other in zip(cases, up, down, strict=True)])
 
 
 def added(box, event, is_told):
@@ -40,10 +42,17 @@ def added(box, event, is_told):
 
     answers, differences = [], []
     for _ in range(RUNS):
-        bare = milliseconds(lambda: start(sys.executable, "-c", "pass"))
-        differences.append(milliseconds(hook) - bare)
+        bare = timed(lambda: start(sys.executable, "-c", "pass"))
+        differences.append([ours - theirs for ours, theirs in zip(timed(hook), bare, strict=True)])
     assert ("Binding decisions" in answers[-1]) == is_told
-    return statistics.median(differences)
+    return [statistics.median(column) for column in zip(*differences, strict=True)]
+
+
+def timed(action):
+    """By the clock, and in the processor time of the processes that it ran."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    took = milliseconds(action)
+    return took, (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before) * 1000
 
 
 def inside():

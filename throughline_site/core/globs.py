@@ -12,6 +12,7 @@ from functools import lru_cache
 _ANY_FOLDERS = "**"
 _MOST_CHOICES = 64
 _SPECIAL = re.compile(r"[*?\[\]]")
+_UNFIXED = re.compile(r"[{\[].*[}\]]|[*?/\\.]+")
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _TEST = re.compile(
     r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|testdata|e2e)/|^(specs?|testing)/"
@@ -24,7 +25,15 @@ Parts = tuple[str, ...]
 def covers(patterns: Sequence[str], path: str) -> bool:
     """`path` is relative to the repository, with forward slashes."""
     names = path.split("/")
-    return any(_matches(parts, names) for pattern in patterns for parts in _readings(pattern))
+    for pattern in patterns:
+        # A hook tries thousands of patterns, and nearly all have a fixed piece that the path lacks.
+        for piece in _UNFIXED.split(pattern.strip()):
+            if piece not in path:
+                break
+        else:
+            if any(_matches(parts, names) for parts in _readings(pattern)):
+                return True
+    return False
 
 
 def meet(ours: Sequence[str], theirs: Sequence[str]) -> bool:
