@@ -1,11 +1,15 @@
 """The Celery app. A message only wakes a worker: what is to be done is in the database, or on disk."""
 
+import os
 import threading
 from contextlib import suppress
 from typing import Any
 
-from celery import Celery
+import django
+from celery import Celery, signals
 from kombu.transport import memory
+
+from throughline_site.core import team
 
 _sent = threading.Event()
 
@@ -30,15 +34,40 @@ class WakingTransport(memory.Transport):
             raise TimeoutError
 
 
-app = Celery("throughline", broker="memory://localhost/", fixups=[])
+app = Celery("throughline", fixups=[])
 app.conf.update(
-    broker_transport=f"{__name__}:WakingTransport",
     task_ignore_result=True,
-    worker_enable_remote_control=False,
+    task_default_queue="throughline",
+    worker_concurrency=4,
+    worker_hijack_root_logger=False,
+    worker_redirect_stdouts=False,
     worker_prefetch_multiplier=0,  # with a limit, messages would wait for acknowledgements that a sleeping loop holds
 )
+if _services := team.services():
+    app.conf.update(
+        broker_url=_services.redis_url,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_transport_options={"socket_connect_timeout": 2, "socket_keepalive": True, "max_retries": 0},
+    )
+else:
+    app.conf.update(
+        broker_url="memory://localhost/",
+        broker_transport=f"{__name__}:WakingTransport",
+        worker_enable_remote_control=False,
+    )
 # Without this, other threads send their tasks to a default app that has no worker.
 app.set_default()
+
+
+@signals.celeryd_init.connect  # type: ignore[untyped-decorator]
+def _work_for_this_machine(**signal: Any) -> None:
+    """`celery worker` sends this. `serve` has its database open, and starts its worker's duties itself."""
+    os.environ["DJANGO_SETTINGS_MODULE"] = "throughline_site.settings"
+    django.setup()
+    from throughline_site.doors.server.worker import stand_alone
+
+    stand_alone()
 
 
 @app.task  # type: ignore[untyped-decorator]

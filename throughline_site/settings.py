@@ -1,18 +1,18 @@
 """Django's settings, derived from the THROUGHLINE_* variables of core/config.py."""
 
-from functools import cache
 from pathlib import Path
-from typing import Any
 
 from django.utils.functional import lazy
 
-from throughline_site.core import config
+from throughline_site.core import config, team
+from throughline_site.core.databases import databases
+from throughline_site.core.signing import signing_key
 
 _package = Path(__file__).resolve().parent
 # A wheel carries templates and static files inside the package; a checkout has them beside it.
 _assets = _package if (_package / "templates").is_dir() else _package.parent
 
-SECRET_KEY = lazy(cache(config.secret_key), str)()  # only pages need it, so other commands leave no trace
+SECRET_KEY = lazy(signing_key, str)()  # only pages need it, so other commands leave no trace
 ALLOWED_HOSTS = config.allowed_hosts()
 ROOT_URLCONF = "throughline_site.urls"
 ASGI_APPLICATION = "throughline_site.asgi.application"
@@ -52,17 +52,7 @@ MIDDLEWARE = [
 ]
 
 
-def _sqlite(path: Path) -> dict[str, Any]:
-    options = {
-        # Taking the write lock at BEGIN makes writers queue, where upgrading a read lock would fail.
-        "transaction_mode": "IMMEDIATE",
-        "timeout": 15,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
-    }
-    return {"ENGINE": "django.db.backends.sqlite3", "NAME": path, "CONN_MAX_AGE": None, "OPTIONS": options}
-
-
-DATABASES = {"default": _sqlite(config.database_path()), "sessions": _sqlite(config.home() / "sessions.sqlite3")}
+DATABASES = databases()
 DATABASE_ROUTERS = ["sessions_app.router.SessionsApart"]
 
 TEMPLATES = [
@@ -90,7 +80,14 @@ SESSION_COOKIE_AGE = 180 * 86_400  # a phone stays paired; revoking its device e
 CSRF_COOKIE_NAME = "throughline_csrf"
 DATA_UPLOAD_MAX_MEMORY_SIZE = config.MAX_REQUEST_BYTES
 
-CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+# A process tells its own pages through memory, so that they stay live while Redis is down.
+CHANNEL_LAYERS: dict[str, dict[str, object]] = {"pages": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+if _services := team.services():
+    _redis = {"address": _services.redis_url, "socket_connect_timeout": 2, "socket_keepalive": True}
+    CHANNEL_LAYERS["default"] = {
+        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+        "CONFIG": {"hosts": [_redis], "prefix": "throughline"},
+    }
 
 REST_FRAMEWORK = {
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
@@ -125,6 +122,7 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "DEBUG" if config.log_level() == "DEBUG" else "WARNING"},
     "loggers": {
         "throughline_site": {"level": config.log_level()},
+        "channels_redis": {"level": "CRITICAL"},  # a traceback each second while Redis is down
         # Its warnings quote the path of each refused request, and a login link is a path.
         "django": {"handlers": [], "level": "ERROR"},
     },

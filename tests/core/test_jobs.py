@@ -1,8 +1,10 @@
+import sys
+
 import pytest
 from django.utils import timezone
 
 from throughline_site.core import jobs
-from throughline_site.core.models import Job
+from throughline_site.core.models import Job, Period
 
 pytestmark = pytest.mark.django_db
 steps = []
@@ -54,11 +56,35 @@ def test_a_failure_is_kept_and_retried_later():
     assert not Job.objects.exists()
 
 
-def test_a_restart_picks_up_what_was_running():
+def test_a_message_during_a_run_starts_no_second_one():
     job_id = jobs.request(task, 1)
-    Job.objects.update(running=True)
-    assert jobs.due() == []
+    steps.extend([lambda: jobs.run(job_id), list])
 
-    jobs.release_all()
+    jobs.run(job_id)
 
-    assert jobs.due() == [job_id]
+    assert len(steps) == 1
+
+
+def test_a_run_that_is_cut_short_is_picked_up_again():
+    steps.extend([sys.exit, list])
+    job_id = jobs.request(task, 1)
+    with pytest.raises(SystemExit):
+        jobs.run(job_id)
+
+    assert [job.pk for job in jobs.due()] == [job_id]
+    jobs.run(job_id)
+    assert not steps
+
+
+def test_another_machines_job_is_left_to_it():
+    steps.append(list)
+
+    jobs.run(jobs.request(task, 1, machine="another"))
+
+    assert (len(steps), jobs.due(), Job.objects.count()) == (1, [], 1)
+
+
+def test_a_period_has_one_turn():
+    assert [jobs.is_our_turn("tidy", 60) for _ in range(3)] == [True, False, False]
+    Period.objects.update(due_at=timezone.now())
+    assert jobs.is_our_turn("tidy", 60)

@@ -35,3 +35,13 @@ def bubblewrap():
     from gates_app import confinement
 
     return confinement.available() or missing("bubblewrap, and the right to make namespaces")
+
+
+def postgres():
+    """The folder of the server's programs, which Debian keeps off PATH."""
+    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    return Path(found).resolve().parent if found else missing("postgresql")
+
+
+def redis():
+    return shutil.which("redis-server") or missing("redis-server")

@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 COMMAND = str(Path(sys.executable).with_name("throughline"))
+IN_TEAM_MODE = os.environ.get("TEST_MODE") == "team"
 CRITERIA = "The endpoint answers 200 and lists every open order."
 
 
@@ -113,7 +114,8 @@ class Stdio:
 
 
 class Sandbox:
-    def __init__(self, root):
+    def __init__(self, root, team=None):
+        """`team` holds the addresses of a team, or is empty for embedded. By default, TEST_MODE decides."""
         self.root, self.home, self.data, self.repo = root, root / "home", root / "data", root / "my répo"
         self.port = free_port()
         self.server = None
@@ -125,6 +127,11 @@ class Sandbox:
             "THROUGHLINE_HOME": str(self.data),
             "THROUGHLINE_PORT": str(self.port),
         }
+        if team is None and IN_TEAM_MODE:
+            from tests.support.services import shared_team
+
+            team = shared_team().new_environment()
+        self.env |= team or {}
         self.new_repository(self.repo)
 
     def __enter__(self):

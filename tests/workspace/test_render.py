@@ -68,6 +68,12 @@ def test_nothing_is_written_through_a_link_out_of_the_checkout(checkout, docs, t
     assert not list(elsewhere.iterdir())
 
 
+def tick(scheduler, now):
+    scheduler.tick(now)
+    for job in jobs.due():
+        jobs.run(job.pk)
+
+
 def test_a_deleted_checkout_is_not_made_again_and_heals_when_it_is_back(checkout, docs, make_package):
     shutil.rmtree(checkout.root)
     make_package(title="While away")
@@ -76,7 +82,7 @@ def test_a_deleted_checkout_is_not_made_again_and_heals_when_it_is_back(checkout
     assert "is gone" in Job.objects.get().error
 
     checkout.root.mkdir()
-    Scheduler(wake=jobs.run).tick(0)
+    tick(Scheduler(), 0)
 
     assert "While away" in (docs / "state.md").read_text()
     assert not Job.objects.exists()
@@ -95,14 +101,14 @@ def test_the_state_page_says_what_it_leaves_out(human, make_package, monkeypatch
 
 
 def test_a_render_waits_for_quiet(checkout, docs, make_package):
-    scheduler = Scheduler(wake=jobs.run)
-    scheduler.tick(0)
+    scheduler = Scheduler()
+    tick(scheduler, 0)
     make_package(title="Fresh")
 
     for now in (10, 10.4):
-        scheduler.tick(now)
+        tick(scheduler, now)
     assert "Fresh" not in (docs / "state.md").read_text()
-    scheduler.tick(10.5)
+    tick(scheduler, 10.5)
     assert "Fresh" in (docs / "state.md").read_text()
 
 

@@ -1,6 +1,7 @@
 """Settings, read from the environment only. Hooks import this, so it stays light."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from throughline_site import __version__
@@ -12,7 +13,9 @@ LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
 EVERY_INTERFACE = ("0.0.0.0", "::")
 LOG_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 
+SECRETS = ("THROUGHLINE_DATABASE_URL", "THROUGHLINE_REDIS_URL")
 DEFAULTS = {
+    **dict.fromkeys(SECRETS, ""),
     "THROUGHLINE_HOME": "",
     "THROUGHLINE_HOST": "127.0.0.1",
     "THROUGHLINE_PORT": "8765",
@@ -203,14 +206,11 @@ def check() -> None:
         read()
     for read in (silent_seconds, rework_scope_floor, rework_scope_factor):
         read()
-    for name in ("THROUGHLINE_DATABASE_URL", "THROUGHLINE_REDIS_URL"):
-        if os.environ.get(name):
-            raise Invalid(f"{name} is set, but this version runs on SQLite alone; unset it.")
 
 
 def pinned_environment() -> dict[str, str]:
     """What a process that a client starts needs in order to see the settings that this one does."""
-    chosen = {name: _text(name) for name, default in DEFAULTS.items() if _text(name) != default}
+    chosen = {name: _text(name) for name, default in DEFAULTS.items() if _text(name) != default and name not in SECRETS}
     absolute = {name: str(_path(name)) for name in _PATHS if name in chosen}
     return chosen | absolute | {"THROUGHLINE_HOME": str(home())}
 
@@ -223,12 +223,15 @@ def private_folder(*parts: str) -> Path:
     return folder
 
 
-def secret_key() -> str:
-    from throughline_site.core.files import write_atomically
-
-    path = private_folder() / "secret-key"
+def kept_secret(name: str, size: int) -> str:
+    """Random, and made on first use. A link never replaces a file, so processes that race agree on it."""
+    path = private_folder() / name
     if not path.exists():
-        write_atomically(path, os.urandom(32).hex().encode(), private=True)
+        from tempfile import NamedTemporaryFile
+
+        with NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            print(os.urandom(size).hex(), end="", file=draft, flush=True)
+            os.link(draft.name, path)
     return path.read_text()
 
 

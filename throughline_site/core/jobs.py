@@ -2,19 +2,31 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
+from filelock import FileLock, Timeout
 
-from throughline_site.core.models import Job
+from throughline_site.core import config, team
+from throughline_site.core.models import Job, Period, Queue
 
 logger = logging.getLogger(__name__)
 
 Task = Callable[[int], object]
 LONGEST_RETRY_SECONDS = 5
+_HANDOVER_SECONDS = 0.05  # for a run that has finished, and is about to let go
+
+_wakers: list[Callable[[Job], object]] = []
+
+
+def wake_with(send: Callable[[Job], object]) -> None:
+    """For a process that has Celery. What a command asks for, it runs itself or leaves to a worker's sweep."""
+    _wakers[:] = [send]
 
 
 def _name(task: Task) -> str:
@@ -22,43 +34,60 @@ def _name(task: Task) -> str:
 
 
 def jobs_of(task: Task, subject: int) -> QuerySet[Job]:
-    return Job.objects.filter(task=_name(task), subject=subject)
+    return Job.here().filter(task=_name(task), subject=subject)
 
 
 @transaction.atomic
-def request(task: Task, subject: int) -> int:
-    """Have `task(subject)` run once more from now. Requests that wait together share one run."""
-    job, created = Job.objects.get_or_create(task=_name(task), subject=subject)
+def request(task: Task, subject: int, *, queue: Queue = Queue.RENDER, machine: str = "") -> int:
+    """Have `task(subject)` run once more from now, on this machine or that. Waiting requests share one run."""
+    key = {"task": _name(task), "subject": subject, "machine": machine or team.machine_id()}
+    job, created = Job.objects.get_or_create(**key, defaults={"queue": queue})
     if not created:
         Job.objects.filter(pk=job.pk).update(requests=F("requests") + 1, due_at=timezone.now())
+    transaction.on_commit(partial(wake, job))
     return job.pk
 
 
-def due() -> list[int]:
-    return list(Job.objects.filter(running=False, due_at__lte=timezone.now()).values_list("pk", flat=True))
+def wake(job: Job) -> None:
+    for send in _wakers:
+        send(job)
 
 
-def release_all() -> None:
-    """For a server that is starting: whatever was running died with the last one."""
-    Job.objects.update(running=False, due_at=timezone.now())
+def due() -> list[Job]:
+    """This machine's, with those that are running."""
+    return list(Job.here().filter(due_at__lte=timezone.now()))
 
 
-def run(job_id: int, *, take_over: bool = False) -> None:
-    """`take_over` is for a command: it cannot wait for a process that may be dead, and it has no log to write to."""
-    row = Job.objects.filter(pk=job_id)
-    if take_over:
-        row.update(running=False)
-    while row.filter(running=False, due_at__lte=timezone.now()).update(running=True):
-        if (job := row.first()) is None:
-            return
+def is_our_turn(name: str, seconds: float) -> bool:
+    """True for one caller in each period, however many machines ask."""
+    now = timezone.now()
+    period = Period.objects.get_or_create(name=name, defaults={"due_at": now})[0]
+    turn = Period.objects.filter(pk=name, due_at=period.due_at)
+    return period.due_at <= now and bool(turn.update(due_at=now + timedelta(seconds=seconds)))
+
+
+def run(job_id: int, *, by_command: bool = False) -> None:
+    """A command waits for a run that is under way, and has no log to write to.
+
+    A file lock says that a job is running, since it ends with its holder however that dies.
+    """
+    row = Job.here().filter(pk=job_id)
+    if job := row.first():
+        lock = FileLock(config.private_folder("locks") / f"job-{job.task.rpartition('.')[2]}-{job.subject}.lock")
+        with suppress(Timeout), lock.acquire(-1 if by_command else _HANDOVER_SECONDS, poll_interval=0.01):
+            _run_while_due(row, quietly=by_command)
+
+
+def _run_while_due(row: QuerySet[Job], *, quietly: bool) -> None:
+    while job := row.filter(due_at__lte=timezone.now()).first():
         try:
             import_string(job.task)(job.subject)
         except Exception as error:
-            if str(error) != job.error and not take_over:
+            if str(error) != job.error and not quietly:
                 logger.warning("%s failed and will be retried: %s", job, error, exc_info=not isinstance(error, OSError))
             retry_at = timezone.now() + timedelta(seconds=min(job.failures + 1, LONGEST_RETRY_SECONDS))
-            row.update(running=False, failures=job.failures + 1, error=str(error), due_at=retry_at)
+            row.update(failures=job.failures + 1, error=str(error), due_at=retry_at)
             return
         # A request that came during the run keeps the row, and the loop goes round again.
         if not row.filter(requests=job.requests).delete()[0]:
-            row.update(running=False, failures=0, error="")
+            row.update(failures=0, error="")

@@ -1,8 +1,11 @@
+from datetime import timedelta
 from pathlib import Path
+from typing import Self
 
 from django.db import models
 from django.utils import timezone
 
+from throughline_site.core import config, team
 from throughline_site.core.arguments import MAX_NAME
 from throughline_site.core.callers import Role
 from throughline_site.core.local import LocalState
@@ -19,22 +22,58 @@ class Project(models.Model):
         return self.name
 
 
-class Checkout(models.Model):
-    """A project's folder on this machine. All worktrees of a repository share one."""
+class Machine(models.Model):
+    """A home of a team whose worker has been seen. Embedded, there is no row."""
+
+    SILENCE = timedelta(seconds=15)
+
+    id = models.CharField(max_length=32, primary_key=True)
+    name = models.TextField()
+    version = models.TextField()
+    seen_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def beat(cls, name: str) -> None:
+        cls(team.machine_id(), name, config.VERSION, timezone.now()).save()
+
+    @classmethod
+    def live(cls) -> models.QuerySet["Machine"]:
+        return cls.objects.filter(seen_at__gt=timezone.now() - cls.SILENCE)
+
+
+class OnAMachine(models.Model):
+    machine = models.CharField(max_length=32, default=team.machine_id, editable=False)
+
+    class Meta:
+        abstract = True
+
+    @classmethod
+    def here(cls) -> models.QuerySet[Self]:
+        return cls._default_manager.filter(machine=team.machine_id())
+
+
+class Checkout(OnAMachine):
+    """A project's folder on one machine. All worktrees of a repository share one."""
 
     project = models.ForeignKey(Project, models.PROTECT, related_name="checkouts")
-    identity = models.TextField(unique=True)
+    identity = models.TextField()
     path = models.TextField()
     wired = models.BooleanField(default=True, help_text="Off after `init --undo`, until the next `init`.")
     rendered_through = models.BigIntegerField(default=0, help_text="The last journal entry that its files show.")
     rendered_by = models.TextField(blank=True, help_text="The version and the folder of the last full render.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["machine", "identity"], name="one_checkout_per_repository")]
 
     def __str__(self) -> str:
         return self.path
 
     @classmethod
     def in_use(cls) -> models.QuerySet["Checkout"]:
-        return cls.objects.filter(wired=True)
+        return cls.here().filter(wired=True)
 
     @classmethod
     def home_of(cls, project_id: int) -> "Checkout":
@@ -114,19 +153,37 @@ class JournalEntry(models.Model):
         return f"{self.operation} of {self.kind} {self.subject}"
 
 
-class Job(models.Model):
+class Queue(models.TextChoices):
+    """Each machine has its own of each."""
+
+    RENDER = "render"
+    INDEX = "index"
+    BUILDS = "builds"
+
+
+class Job(OnAMachine):
     """Work that is still to be done. The row goes once it succeeds."""
 
     task = models.CharField(max_length=200)
     subject = models.BigIntegerField()
+    queue = models.CharField(max_length=10, choices=Queue)
     requests = models.PositiveIntegerField(default=1)
     due_at = models.DateTimeField(default=timezone.now)
-    running = models.BooleanField(default=False)
     failures = models.PositiveIntegerField(default=0)
     error = models.TextField(blank=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["task", "subject"], name="one_job_per_subject")]
+        constraints = [models.UniqueConstraint(fields=["machine", "task", "subject"], name="one_job_per_subject")]
 
     def __str__(self) -> str:
         return f"{self.task.rpartition('.')[2]} {self.subject}"
+
+
+class Period(models.Model):
+    """When work that one machine does for all is next due."""
+
+    name = models.CharField(max_length=MAX_NAME, primary_key=True)
+    due_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name

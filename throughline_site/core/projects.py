@@ -25,7 +25,7 @@ def local_state_of(folder: Path) -> LocalState:
 
 
 def checkout_holding(folder: Path) -> Checkout:
-    if checkout := Checkout.objects.select_related("project").filter(identity=local_state_of(folder).identity).first():
+    if checkout := Checkout.here().select_related("project").filter(identity=local_state_of(folder).identity).first():
         return checkout
     raise _not_a_project(folder)
 
@@ -37,7 +37,7 @@ def _not_a_project(folder: Path) -> NotFound:
 @transaction.atomic
 def register(local: LocalState, root: Path, name: str | None) -> Checkout:
     """Safe to repeat. With the `name` of an existing project, the folder joins that project."""
-    checkout = Checkout.objects.filter(identity=local.identity).first()
+    checkout = Checkout.here().filter(identity=local.identity).first()
     if checkout is None:
         project = Project.objects.get_or_create(name=name or _free_name(root.name or "project"))[0]
         checkout = Checkout.objects.create(project=project, identity=str(local.identity), path=str(root))
@@ -52,7 +52,7 @@ def register(local: LocalState, root: Path, name: str | None) -> Checkout:
 
 @transaction.atomic
 def unregister(local: LocalState) -> None:
-    Checkout.objects.filter(identity=local.identity).update(wired=False)
+    Checkout.here().filter(identity=local.identity).update(wired=False)
     digests = [credentials.digest(local.token(role)) for role in RELAY_ROLES]
     for token in Token.objects.filter(digest__in=digests, revoked_at=None):
         revoke_token(_owner_of(token.project_id), token.pk)

@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
 
 from django.db import DatabaseError
 from django.db.models import QuerySet
@@ -50,22 +49,18 @@ class Debounce:
 class Scheduler(threading.Thread):
     """It polls because commands write from other processes, and the journal is the one place that sees them all."""
 
-    def __init__(self, wake: Callable[[int], object]) -> None:
+    def __init__(self) -> None:
         super().__init__(name="scheduler", daemon=True)
-        self._wake = wake
         self._stopping = threading.Event()
         self._debounce = Debounce(config.debounce_seconds(), LONGEST_WAIT_SECONDS)
-        self._seen = journal.last_id()
+        self._seen: int | None = None
         self._next_sweep = 0.0
         self._next_linking = 0.0
         self._to_link: set[int] = set()
         self._refs: dict[int, list[int]] = {}
-        jobs.release_all()
-        for checkout in Checkout.in_use():
-            jobs.request(render_checkout, checkout.pk)
 
     def run(self) -> None:
-        while not self._stopping.wait(POLL_SECONDS):
+        while not self._stopping.wait(0 if self._seen is None else POLL_SECONDS):
             try:
                 self.tick(time.monotonic())
             except (DatabaseError, OSError) as error:
@@ -77,6 +72,8 @@ class Scheduler(threading.Thread):
         self.join()
 
     def tick(self, now: float) -> None:
+        if self._seen is None:
+            self._seen = _catch_up()
         for entry_id, project_id, kind, *_ in journal.since(self._seen):
             self._seen = max(self._seen, entry_id)
             self._debounce.touch(project_id, now)
@@ -84,7 +81,7 @@ class Scheduler(threading.Thread):
                 self._to_link.add(project_id)
         for project_id in self._debounce.due(now):
             for checkout in Checkout.in_use().filter(project_id=project_id):
-                self._wake(jobs.request(render_checkout, checkout.pk))
+                jobs.request(render_checkout, checkout.pk)
             self._debounce.forget(project_id)
         if now >= self._next_sweep:
             self._next_sweep = now + SWEEP_SECONDS
@@ -109,13 +106,21 @@ class Scheduler(threading.Thread):
         self._to_link.clear()
         notices.request_if_needed()
         revive_runners()
-        for job_id in jobs.due():
-            self._wake(job_id)
+        for job in jobs.due():
+            jobs.wake(job)
+
+
+def _catch_up() -> int:
+    """Gives the journal entry to follow from."""
+    seen = journal.last_id()
+    for checkout in Checkout.in_use():
+        jobs.request(render_checkout, checkout.pk)
+    return seen
 
 
 def render_now(checkouts: QuerySet[Checkout]) -> None:
     """For when no server will do it. A failure stays on the job, for `doctor` and for the next server."""
     for checkout in checkouts:
-        jobs.run(jobs.request(render_checkout, checkout.pk), take_over=True)
+        jobs.run(jobs.request(render_checkout, checkout.pk), by_command=True)
         if has_work_to_link(checkout.project_id):
-            jobs.run(jobs.request(sweep_project, checkout.project_id), take_over=True)
+            jobs.run(jobs.request(sweep_project, checkout.project_id), by_command=True)

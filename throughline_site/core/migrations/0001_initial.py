@@ -2,6 +2,8 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
+import throughline_site.core.team
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -40,6 +42,22 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Machine",
+            fields=[
+                ("id", models.CharField(max_length=32, primary_key=True, serialize=False)),
+                ("name", models.TextField()),
+                ("version", models.TextField()),
+                ("seen_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Period",
+            fields=[
+                ("name", models.CharField(max_length=120, primary_key=True, serialize=False)),
+                ("due_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Project",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -51,43 +69,28 @@ class Migration(migrations.Migration):
             name="Job",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "machine",
+                    models.CharField(default=throughline_site.core.team.machine_id, editable=False, max_length=32),
+                ),
                 ("task", models.CharField(max_length=200)),
                 ("subject", models.BigIntegerField()),
+                (
+                    "queue",
+                    models.CharField(
+                        choices=[("render", "Render"), ("index", "Index"), ("builds", "Builds")], max_length=10
+                    ),
+                ),
                 ("requests", models.PositiveIntegerField(default=1)),
                 ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("running", models.BooleanField(default=False)),
                 ("failures", models.PositiveIntegerField(default=0)),
                 ("error", models.TextField(blank=True)),
             ],
             options={
-                "constraints": [models.UniqueConstraint(fields=("task", "subject"), name="one_job_per_subject")],
+                "constraints": [
+                    models.UniqueConstraint(fields=("machine", "task", "subject"), name="one_job_per_subject")
+                ],
             },
-        ),
-        migrations.CreateModel(
-            name="Checkout",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("identity", models.TextField(unique=True)),
-                ("path", models.TextField()),
-                (
-                    "wired",
-                    models.BooleanField(default=True, help_text="Off after `init --undo`, until the next `init`."),
-                ),
-                (
-                    "rendered_through",
-                    models.BigIntegerField(default=0, help_text="The last journal entry that its files show."),
-                ),
-                (
-                    "rendered_by",
-                    models.TextField(blank=True, help_text="The version and the folder of the last full render."),
-                ),
-                (
-                    "project",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="checkouts", to="core.project"
-                    ),
-                ),
-            ],
         ),
         migrations.CreateModel(
             name="Token",
@@ -130,6 +133,41 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name_plural": "journal",
                 "indexes": [models.Index(fields=["project", "kind", "subject"], name="journal_by_subject")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Checkout",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "machine",
+                    models.CharField(default=throughline_site.core.team.machine_id, editable=False, max_length=32),
+                ),
+                ("identity", models.TextField()),
+                ("path", models.TextField()),
+                (
+                    "wired",
+                    models.BooleanField(default=True, help_text="Off after `init --undo`, until the next `init`."),
+                ),
+                (
+                    "rendered_through",
+                    models.BigIntegerField(default=0, help_text="The last journal entry that its files show."),
+                ),
+                (
+                    "rendered_by",
+                    models.TextField(blank=True, help_text="The version and the folder of the last full render."),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="checkouts", to="core.project"
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("machine", "identity"), name="one_checkout_per_repository")
+                ],
             },
         ),
     ]

@@ -13,7 +13,7 @@ from throughline_site.core.refusals import Refusal
 
 SECTIONS = {
     "Set up": ("init", "bootstrap", "doctor", "token", "tokens", "render"),
-    "Run the server": ("serve", "login", "stop", "restart", "demo"),
+    "Run the server": ("serve", "worker", "login", "stop", "restart", "demo"),
     "Use it from a phone": ("pair", "devices", "notices"),
     "Plan and work": ("add", "plan", "commit", "ready", "claim", "package", "log", "decision", "discovery", "section"),
     "Design": ("lint", "sync", "design", "adr", "draft", "critique", "propose"),
@@ -130,7 +130,9 @@ def run(arguments: list[str]) -> None:
 
 def _run_with_django(arguments: list[str]) -> str:
     """Returns only to say why the database failed."""
-    from django.db import DatabaseError
+    from django.db import DatabaseError, connection
+
+    from throughline_site.core import databases
 
     try:
         gc.disable()  # what loading makes lives to the end, so looking through it now and at exit is wasted
@@ -139,4 +141,5 @@ def _run_with_django(arguments: list[str]) -> str:
         gc.enable()
         top.main(arguments, prog_name="throughline")
     except DatabaseError as error:
-        return f"The database {config.database_path()} could not be used ({error}); nothing was changed."
+        name, cause = databases.name_of(connection.settings_dict), str(error).partition("\n")[0]
+        return f"The database {name} could not be used ({cause}); nothing was changed."

@@ -9,7 +9,7 @@ import click
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 
-from throughline_site.core import config, credentials, projects
+from throughline_site.core import config, credentials, projects, team
 from throughline_site.core.callers import Role
 from throughline_site.core.models import Checkout
 from throughline_site.core.refusals import Invalid, WrongState
@@ -157,4 +157,12 @@ def login(as_json: bool) -> None:
         click.echo("No server is running; start one with `throughline serve` before you open the link.", err=True)
 
 
-COMMANDS = [serve, stop, restart, login, pair]
+@click.command()
+def worker() -> None:
+    """Run a team's Celery worker, which renders, indexes and builds for this machine."""
+    from throughline_site.celery import app
+
+    app.worker_main(["--quiet", "worker", f"--hostname={team.machine_id()}@%h", "--without-mingle", "--without-gossip"])
+
+
+COMMANDS = [serve, worker, stop, restart, login, pair]

@@ -4,15 +4,13 @@ import asyncio
 import logging
 import threading
 import time
-from typing import Any
 
 from channels.layers import get_channel_layer
 from django.db import DatabaseError, connection
 
-from sessions_app.store import sessions_changed
-from sessions_app.watcher import presence_changed
-from throughline_site.core import journal
+from throughline_site.core import journal, team
 from throughline_site.core.models import Device
+from throughline_site.doors.dashboard.noted import SESSIONS_SECONDS, Noted
 from throughline_site.doors.dashboard.regions import ATTENTION_TOPICS
 
 logger = logging.getLogger(__name__)
@@ -21,25 +19,26 @@ GROUP = "pages"
 CLOCK, ACCESS = "clock", "access"  # these two concern every page
 LOGS, LOGS_SECONDS = "logs", 2  # a build writes its log without a journal entry
 POLL_SECONDS = 0.01
-# Transcripts change many times a second, and a person cannot read that fast.
-SESSIONS_SECONDS, ACCESS_SECONDS, CLOCK_SECONDS = 0.08, 0.25, 10
+ACCESS_SECONDS, CLOCK_SECONDS = 0.25, 10
 
 
 class Follower:
     """Runs only while a page is open. It polls the journal, the one place that sees commands' changes too."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._noted: set[str] = set()
+        self._noted = Noted()
+        self._listening: asyncio.Task[None] | None = None
         self._pages = 0
         self.attention_version = 0  # goes up whenever what needs a person may have changed
         self._stopping = threading.Event()
-        sessions_changed.connect(self._sessions_changed)
-        presence_changed.connect(self._presence_changed)
 
     def page_opened(self, last_entry: int) -> None:
         self._pages += 1
         self.attention_version += 1
+        if team.services() and not self._listening:
+            from throughline_site.doors.dashboard.across import listen
+
+            self._listening = asyncio.create_task(listen(self.note))
         if self._pages == 1:
             self._stopping = threading.Event()
             arguments = (asyncio.get_running_loop(), self._stopping, last_entry)
@@ -51,15 +50,7 @@ class Follower:
             self._stopping.set()
 
     def note(self, *topics: str) -> None:
-        if self._pages:
-            with self._lock:
-                self._noted.update(topics)
-
-    def _sessions_changed(self, ids: list[str], **signal: Any) -> None:
-        self.note("sessions", *(f"session {id}" for id in ids))
-
-    def _presence_changed(self, **signal: Any) -> None:
-        self.note("presence")
+        self._noted.add(*topics)
 
     def _follow(self, loop: asyncio.AbstractEventLoop, stopping: threading.Event, seen: int) -> None:
         due = {
@@ -86,9 +77,8 @@ class Follower:
             except DatabaseError as error:
                 logger.warning("Pages cannot be kept live for now: %s", error)
                 stopping.wait(1)
-            if self._noted and now >= due["noted"]:
-                with self._lock:
-                    topics, self._noted, due["noted"] = topics | self._noted, set(), now + SESSIONS_SECONDS
+            if self._noted.any.is_set() and now >= due["noted"]:
+                topics, due["noted"] = topics | self._noted.take(), now + SESSIONS_SECONDS
             if now >= due[LOGS]:
                 topics, due[LOGS] = topics | {LOGS}, now + LOGS_SECONDS
             if now >= due[CLOCK]:
@@ -96,7 +86,7 @@ class Follower:
             self.attention_version += bool(topics & {*ATTENTION_TOPICS, CLOCK})
             if topics:
                 message = {"type": "changed", "topics": sorted(topics), "at": time.monotonic()}
-                asyncio.run_coroutine_threadsafe(get_channel_layer().group_send(GROUP, message), loop)
+                asyncio.run_coroutine_threadsafe(get_channel_layer(GROUP).group_send(GROUP, message), loop)
         connection.close()
 
 

@@ -68,7 +68,7 @@ _renders: WeakValueDictionary[Hashable, _Render] = WeakValueDictionary()
 
 
 class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
-    groups = (GROUP,)
+    channel_layer_alias, groups = GROUP, (GROUP,)
     _pushing: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:

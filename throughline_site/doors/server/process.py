@@ -12,17 +12,17 @@ from daphne.server import Server
 from django.conf import settings
 from django.db import connection
 
-from sessions_app.watcher import watcher
 from throughline_site.celery import app as celery_app
-from throughline_site.celery import index_sessions, run_job
+from throughline_site.core import team
 from throughline_site.core.models import Checkout
 from throughline_site.core.refusals import Conflict
 from throughline_site.core.running import RunningServer, record_path
 from throughline_site.doors.mcp import catalogue
+from throughline_site.doors.server.worker import Duties
 from throughline_site.workspace.render import save_context_of
-from throughline_site.workspace.scheduler import Scheduler
 
 DRAIN_SECONDS = 3
+_NO_CHATTER = {"without_mingle": True, "without_gossip": True, "without_heartbeat": True}
 
 
 class DrainingServer(Server):  # type: ignore[misc]
@@ -56,16 +56,15 @@ def run(me: RunningServer, keyless_project_id: int | None, on_ready: Callable[[]
     from throughline_site.asgi import application
 
     catalogue.save()
-    worker = celery_app.WorkController(pool_cls="threads", concurrency=3)
+    worker = celery_app.WorkController(pool_cls="threads", hostname=f"serve@{team.machine_id()}", **_NO_CHATTER)
+    duties = Duties(worker)
     threading.Thread(target=worker.start, name="celery", daemon=True).start()
-    scheduler = Scheduler(wake=run_job.delay)
-    watcher.start(wake=index_sessions.delay)
 
     def ready() -> None:
         loop = asyncio.get_event_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: asyncio.run_coroutine_threadsafe(server.drain(), loop))
-        scheduler.start()
+        duties.start()
         on_ready()
         gc.freeze()  # what start-up made lives for ever, and need not be scanned on each collection
 
@@ -76,8 +75,7 @@ def run(me: RunningServer, keyless_project_id: int | None, on_ready: Callable[[]
     server.run()
     if server.failure:
         raise Conflict(f"Cannot listen: {server.failure} Choose another port with THROUGHLINE_PORT.")
-    scheduler.stop()
-    watcher.stop()
+    duties.stop()
     for checkout in Checkout.in_use():
         save_context_of(checkout)
     record_path().unlink(missing_ok=True)

@@ -1,0 +1,56 @@
+"""Django's settings for the two databases: the working state, and the index of sessions."""
+
+from pathlib import Path
+from typing import Any
+
+from throughline_site.core import config, team
+from throughline_site.core.refusals import Invalid
+
+INDEX_SCHEMA = "throughline_sessions"
+_LOCK_SECONDS = 15
+
+
+def databases() -> dict[str, dict[str, Any]]:
+    if services := team.services():
+        return {"default": postgres(services.database_url), "sessions": postgres(services.database_url, INDEX_SCHEMA)}
+    return {"default": sqlite(config.database_path()), "sessions": sqlite(config.home() / "sessions.sqlite3")}
+
+
+def sqlite(path: Path) -> dict[str, Any]:
+    options = {
+        # Taking the write lock at BEGIN makes writers queue, where upgrading a read lock would fail.
+        "transaction_mode": "IMMEDIATE",
+        "timeout": _LOCK_SECONDS,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+    }
+    return {"ENGINE": "django.db.backends.sqlite3", "NAME": path, "CONN_MAX_AGE": None, "OPTIONS": options}
+
+
+def postgres(url: str, schema: str = "") -> dict[str, Any]:
+    from psycopg import ProgrammingError
+    from psycopg.conninfo import conninfo_to_dict
+
+    try:
+        given = conninfo_to_dict(url)
+    except ProgrammingError:  # its message would quote the password
+        raise Invalid(f"{team.DATABASE_URL} cannot be read; write any of @ : / % ? in its password as %XX.") from None
+    if "dbname" not in given:
+        raise Invalid(f"{team.DATABASE_URL} names no database; end it with /DATABASE.")
+    named = {key.upper(): given.pop(key, "") for key in ("user", "password", "host", "port")}
+    # A machine that vanishes in the middle of a write must not keep the write lock.
+    limits = f"-c lock_timeout={_LOCK_SECONDS}s -c idle_in_transaction_session_timeout=60s -c jit=off"
+    options = f"{limits} {given.pop('options', '')}" + f" -c search_path={schema}" * bool(schema)
+    return {
+        "ENGINE": "throughline_site.core.postgres",
+        "NAME": given.pop("dbname"),
+        **named,
+        "SCHEMA": schema,
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {"connect_timeout": 5, "keepalives_idle": 15, "tcp_user_timeout": 30_000, "options": options}
+        | given,
+    }
+
+
+def name_of(settings: dict[str, Any]) -> str:
+    """For messages, so without the password."""
+    return f"{settings['NAME']} on {settings['HOST'] or 'localhost'}" if team.services() else str(settings["NAME"])
