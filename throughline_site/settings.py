@@ -117,8 +117,13 @@ DJANGO_MCP_GET_SERVER_INSTRUCTIONS_TOOL = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {name: {"()": f"throughline_site.core.logs.{name.title()}"} for name in ("text", "json")},
+    "handlers": {
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": config.log_format() or ("json" if _services else "text"),
+        }
+    },
     "root": {"handlers": ["stderr"], "level": "DEBUG" if config.log_level() == "DEBUG" else "WARNING"},
     "loggers": {
         "throughline_site": {"level": config.log_level()},

@@ -1,9 +1,11 @@
-from django.urls import include, path
+from django.urls import include, path, re_path
 
-from throughline_site.doors import browsers
+from throughline_site.doors import browsers, monitoring
 from throughline_site.doors.admin import site
 
 urlpatterns = [
+    re_path("^ready/?$", monitoring.ready),
+    re_path("^metrics/?$", monitoring.metrics),
     path("login/", browsers.log_in_by_pasting, name="paste-link"),
     path("login/<str:secret>/", browsers.log_in),
     path("logout/", browsers.log_out, name="logout"),

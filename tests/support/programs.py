@@ -45,3 +45,7 @@ def postgres():
 
 def redis():
     return shutil.which("redis-server") or missing("redis-server")
+
+
+def compose():
+    return shutil.which("docker-compose") or missing("docker-compose")

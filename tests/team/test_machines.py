@@ -122,7 +122,7 @@ def test_the_home_keeps_the_addresses_and_no_client_setting_does(team, machine):
         ("mysql://u:hunter2@127.0.0.1:PORT/d", "redis://127.0.0.1:PORT", "is not an address of that kind"),
         ("postgresql://u:hunter2%zz@127.0.0.1:PORT/d", "redis://127.0.0.1:PORT", "cannot be read"),
         ("postgresql://u:hunter2@127.0.0.1:PORT", "redis://127.0.0.1:PORT", "names no database"),
-        ("postgresql://u:hunter2@127.0.0.1:PORT/d", "redis://127.0.0.1:PORT", "d on 127.0.0.1 could not be used"),
+        ("postgresql://u:hunter2@127.0.0.1:PORT/d", "redis://127.0.0.1:PORT", "Connection refused"),
     ],
 )
 def test_a_wrong_address_is_refused_without_its_password(tmp_path, database, redis, cause):

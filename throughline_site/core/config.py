@@ -13,7 +13,7 @@ LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
 EVERY_INTERFACE = ("0.0.0.0", "::")
 LOG_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 
-SECRETS = ("THROUGHLINE_DATABASE_URL", "THROUGHLINE_REDIS_URL")
+SECRETS = ("THROUGHLINE_DATABASE_URL", "THROUGHLINE_REDIS_URL", "THROUGHLINE_METRICS_TOKEN")
 DEFAULTS = {
     **dict.fromkeys(SECRETS, ""),
     "THROUGHLINE_HOME": "",
@@ -23,6 +23,7 @@ DEFAULTS = {
     "THROUGHLINE_DOCS_DIR": ".docs",
     "THROUGHLINE_DEBOUNCE_MS": "500",
     "THROUGHLINE_LOG_LEVEL": "INFO",
+    "THROUGHLINE_LOG_FORMAT": "",
     "THROUGHLINE_ALLOWED_HOSTS": "",
     "THROUGHLINE_CLAUDE_USAGE": "0",
     "THROUGHLINE_INTEGRATION_BRANCH": "",
@@ -172,6 +173,17 @@ def log_level() -> str:
     if level not in LOG_LEVELS:
         raise Invalid(f"THROUGHLINE_LOG_LEVEL is {level!r}; set it to one of {', '.join(LOG_LEVELS)}.")
     return level
+
+
+def log_format() -> str:
+    """Empty leaves it to the mode."""
+    if (chosen := _text("THROUGHLINE_LOG_FORMAT").lower()) not in ("", "text", "json"):
+        raise Invalid(f"THROUGHLINE_LOG_FORMAT is {chosen!r}; set it to text or json.")
+    return chosen
+
+
+def metrics_token() -> str:
+    return _text("THROUGHLINE_METRICS_TOKEN")
 
 
 def time_zone() -> str:

@@ -51,6 +51,16 @@ def postgres(url: str, schema: str = "") -> dict[str, Any]:
     }
 
 
-def name_of(settings: dict[str, Any]) -> str:
+def name() -> str:
     """For messages, so without the password."""
-    return f"{settings['NAME']} on {settings['HOST'] or 'localhost'}" if team.services() else str(settings["NAME"])
+    from django.conf import settings
+
+    given = settings.DATABASES["default"]
+    return f"{given['NAME']} on {given['HOST'] or 'localhost'}" if team.services() else str(given["NAME"])
+
+
+def trouble(error: Exception) -> str:
+    """A connection can be lost after the server has committed, and before it has said so."""
+    cause = str(error).partition("\n")[0]
+    outcome = "read the record before you repeat a change" if team.services() else "nothing was changed"
+    return f"The database could not be used ({cause}); {outcome}, and try `throughline doctor`."

@@ -44,8 +44,12 @@ def request(task: Task, subject: int, *, queue: Queue = Queue.RENDER, machine: s
     job, created = Job.objects.get_or_create(**key, defaults={"queue": queue})
     if not created:
         Job.objects.filter(pk=job.pk).update(requests=F("requests") + 1, due_at=timezone.now())
-    transaction.on_commit(partial(wake, job))
+    wake_after_commit(job)
     return job.pk
+
+
+def wake_after_commit(job: Job) -> None:
+    transaction.on_commit(partial(wake, job))
 
 
 def wake(job: Job) -> None:

@@ -1,6 +1,7 @@
 """Whether this home is one machine of a team, and which. Hooks may import this, so it stays light."""
 
 import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from throughline_site.core.files import read_json_object, write_private_json
 from throughline_site.core.refusals import Invalid
 
 ONLY_MACHINE = "local"
-DATABASE_URL, REDIS_URL = config.SECRETS
+DATABASE_URL, REDIS_URL = "THROUGHLINE_DATABASE_URL", "THROUGHLINE_REDIS_URL"
 _SCHEMES = {DATABASE_URL: ("postgresql://", "postgres://"), REDIS_URL: ("redis://", "rediss://")}
 
 
@@ -46,3 +47,13 @@ def remember() -> None:
 def machine_id() -> str:
     """Embedded is the case of one machine, so its database can move to any other home."""
     return config.kept_secret("machine-id", 6) if services() else ONLY_MACHINE
+
+
+def redis_answers() -> bool:
+    import redis
+
+    if found := services():
+        quick = {"socket_connect_timeout": 1, "socket_timeout": 1, "retry": None}
+        with suppress(redis.RedisError), redis.Redis.from_url(found.redis_url, **quick) as client:
+            return bool(client.ping())
+    return False

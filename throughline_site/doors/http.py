@@ -1,6 +1,7 @@
 """The front door: checks each request's source and size, then hands it to MCP, static files or Django."""
 
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -8,14 +9,16 @@ from channels.sessions import SessionMiddlewareStack
 from django.conf import settings
 from django.contrib.staticfiles import finders
 from django.core.handlers.asgi import ASGIHandler
+from django.db import DatabaseError
 from servestatic import ServeStaticASGI
 
-from throughline_site.core import config
+from throughline_site.core import config, databases
 from throughline_site.core.refusals import Invalid, Refusal
 from throughline_site.doors import guard
 from throughline_site.doors.asgi_tools import App, Receive, Scope, Send, headers_of, send_json
 from throughline_site.doors.dashboard.live import LivePage
 from throughline_site.doors.mcp.endpoint import McpEndpoint
+from throughline_site.doors.monitoring import count_request
 
 
 class TooLarge(Invalid):
@@ -60,13 +63,30 @@ def front_door() -> App:
         if path == "/health":
             return await send_json(send, 200, {"status": "ok"})
         if path in ("/mcp", "/mcp/"):
-            return await mcp(scope, _replaying(body, receive), send, headers, body)
+            try:
+                return await mcp(scope, _replaying(body, receive), send, headers, body)
+            except DatabaseError as error:
+                return await send_json(send, 503, {"error": databases.trouble(error)})
         if "content-length" not in headers:  # DRF takes a chunked body for an empty one
             scope["headers"] = [*scope["headers"], (b"content-length", b"%d" % len(body))]
         await (static if path.startswith(settings.STATIC_URL) else django)(scope, _replaying(body, receive), send)
         return None
 
-    return app
+    return _counted(app)
+
+
+def _counted(app: App) -> App:
+    async def counted(scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.perf_counter()
+
+        async def counting(message: Any) -> None:
+            await send(message)
+            if "status" in message:
+                count_request(scope["path"], message["status"], time.perf_counter() - started)
+
+        await app(scope, receive, counting)
+
+    return counted
 
 
 def guarded_sockets() -> App:

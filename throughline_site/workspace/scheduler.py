@@ -13,7 +13,7 @@ from gates_app.models import Run
 from packages_app.models import Package
 from throughline_site.core import branches, config, jobs, journal
 from throughline_site.core.models import Checkout
-from throughline_site.workspace import notices
+from throughline_site.workspace import housekeeping, notices
 from throughline_site.workspace.design.sync import sync_project
 from throughline_site.workspace.render import is_missing_files, render_checkout
 from throughline_site.workspace.thread.sweep import has_work_to_link, sweep_project
@@ -105,6 +105,7 @@ class Scheduler(threading.Thread):
             jobs.request(sweep_project, project_id)
         self._to_link.clear()
         notices.request_if_needed()
+        housekeeping.request_if_due()
         revive_runners()
         for job in jobs.due():
             jobs.wake(job)

@@ -13,7 +13,7 @@ from django.db import DatabaseError, connection
 
 from sessions_app.indexer import Indexer
 from sessions_app.models import Session, Source
-from throughline_site.core import config, jobs, projects
+from throughline_site.core import config, databases, jobs, projects, team
 from throughline_site.core.files import read_json_object
 from throughline_site.core.local import AFTER_TOOL, LocalState
 from throughline_site.core.models import Checkout
@@ -41,6 +41,7 @@ def examine(folder: Path) -> Iterator[Finding]:
     yield (database := _database())
     if database.status == "fail":
         return
+    yield from _redis()
     yield from _generated_files()
     yield from _transcripts()
     try:
@@ -57,16 +58,24 @@ def examine(folder: Path) -> Iterator[Finding]:
 
 
 def _database() -> Finding:
-    path = config.database_path()
+    name = databases.name()
     try:
         open_database()
         with connection.cursor() as cursor:
-            verdict = cursor.execute("PRAGMA quick_check").fetchone()[0]
+            verdict = cursor.execute("SELECT 'ok'" if team.services() else "PRAGMA quick_check").fetchone()[0]
     except (DatabaseError, OSError, Refusal) as error:
-        verdict = str(error)
+        verdict = str(error).partition("\n")[0]
     if verdict == "ok":
-        return Finding("database", "ok", str(path))
-    return Finding("database", "fail", f"{path}: {verdict}", "check its permissions and free space, or restore a copy")
+        return Finding("database", "ok", name)
+    remedy = f"check {team.DATABASE_URL}" if team.services() else "check its permissions and free space"
+    return Finding("database", "fail", f"{name}: {verdict}", f"{remedy}, or use `throughline restore`")
+
+
+def _redis() -> Iterator[Finding]:
+    if team.redis_answers():
+        yield Finding("redis", "ok", "it answers")
+    elif team.services():
+        yield Finding("redis", "fail", "it does not answer, so files and pages lag", f"check {team.REDIS_URL}")
 
 
 def _generated_files() -> Iterator[Finding]:

@@ -14,6 +14,7 @@ from throughline_site.core.refusals import Refusal
 SECTIONS = {
     "Set up": ("init", "bootstrap", "doctor", "token", "tokens", "render"),
     "Run the server": ("serve", "worker", "login", "stop", "restart", "demo"),
+    "Keep it running": ("backup", "restore", "service", "workers"),
     "Use it from a phone": ("pair", "devices", "notices"),
     "Plan and work": ("add", "plan", "commit", "ready", "claim", "package", "log", "decision", "discovery", "section"),
     "Design": ("lint", "sync", "design", "adr", "draft", "critique", "propose"),
@@ -34,6 +35,8 @@ GROUPS = {
     "run": "Pause, resume and cancel builds; approve their commands; read reports and learnings.",
     "sessions": "What Claude Code and Codex sessions did and are doing, in any folder.",
     "devices": "List and revoke the browsers and phones that can open the dashboard.",
+    "service": "Have systemd or launchd keep the server running.",
+    "workers": "See workers, their queues and failed jobs.",
     "tokens": "List and revoke tokens.",
 }
 
@@ -53,11 +56,13 @@ def root() -> Root:
     django.setup()
     from throughline_site.core.operations import all_operations
     from throughline_site.doors.cli import authoring, bootstrap, demo, lint, notices, phases, serving, sessions, setup
+    from throughline_site.doors.cli.backups import backup, restore
     from throughline_site.doors.cli.builds import approve, build, resume, status
     from throughline_site.doors.cli.digest import digest
     from throughline_site.doors.cli.gate import gate
     from throughline_site.doors.cli.moving import export, import_
     from throughline_site.doors.cli.operations import command_of
+    from throughline_site.doors.cli.service import install, uninstall
     from throughline_site.doors.cli.thread import trace, why
 
     top = Root(
@@ -67,6 +72,8 @@ def root() -> Root:
             *serving.COMMANDS,
             bootstrap.bootstrap,
             lint.lint,
+            backup,
+            restore,
             build,
             status,
             gate,
@@ -85,7 +92,8 @@ def root() -> Root:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     click.version_option(config.VERSION, message="throughline %(version)s")(top)
-    for name, commands in {"sessions": (sessions.index,), "run": (approve, resume), **authoring.COMMANDS}.items():
+    own = {"sessions": (sessions.index,), "run": (approve, resume), "service": (install, uninstall)}
+    for name, commands in (own | authoring.COMMANDS).items():
         for command in commands:
             top.commands[name].add_command(command)  # type: ignore[attr-defined]
     for operation in all_operations().values():
@@ -130,7 +138,7 @@ def run(arguments: list[str]) -> None:
 
 def _run_with_django(arguments: list[str]) -> str:
     """Returns only to say why the database failed."""
-    from django.db import DatabaseError, connection
+    from django.db import DatabaseError
 
     from throughline_site.core import databases
 
@@ -141,5 +149,4 @@ def _run_with_django(arguments: list[str]) -> str:
         gc.enable()
         top.main(arguments, prog_name="throughline")
     except DatabaseError as error:
-        name, cause = databases.name_of(connection.settings_dict), str(error).partition("\n")[0]
-        return f"The database {name} could not be used ({cause}); nothing was changed."
+        return databases.trouble(error)

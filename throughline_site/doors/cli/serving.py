@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import sys
 from pathlib import Path
 
 import click
@@ -11,7 +12,7 @@ from django.http.request import split_domain_port, validate_host
 
 from throughline_site.core import config, credentials, projects, team
 from throughline_site.core.callers import Role
-from throughline_site.core.models import Checkout
+from throughline_site.core.models import Checkout, Machine
 from throughline_site.core.refusals import Invalid, WrongState
 from throughline_site.core.running import RunningServer, announced_server, url_of
 from throughline_site.doors.cli.output import report, with_json_option
@@ -28,9 +29,12 @@ NEXT_WITHOUT_ONE = "Next: run `throughline init` in a repository, from another t
 @click.command()
 @click.option(TRUST, is_flag=True, help="Let programs on this machine use this project's basic tools with no token.")
 @click.option(LAN, is_flag=True, help="Also listen on the local network, and print a code that pairs a phone.")
+@click.option("--supervised", is_flag=True, help="For a service or a container: print no login link into its log.")
 @click.option("--background", is_flag=True, hidden=True)
 @click.option("--on-demand", is_flag=True, hidden=True)
-def serve(trust_actor_header: bool, lan: bool, background: bool, on_demand: bool, as_json: bool) -> None:
+def serve(
+    trust_actor_header: bool, lan: bool, supervised: bool, background: bool, on_demand: bool, as_json: bool
+) -> None:
     """Run the server: MCP, REST, the dashboard and the worker, in one process."""
     from throughline_site.doors.server import control, network
 
@@ -60,13 +64,12 @@ def serve(trust_actor_header: bool, lan: bool, background: bool, on_demand: bool
         keyless = projects.checkout_holding(Path.cwd()).project_id if trust_actor_header else None
         from throughline_site.doors.server import process
 
-        process.run(me, keyless, on_ready=lambda: _greet(me, background=background, as_json=as_json))
+        process.run(me, keyless, on_ready=lambda: _greet(me, to_a_log=background or supervised, as_json=as_json))
 
 
-def _greet(me: RunningServer, *, background: bool, as_json: bool) -> None:
+def _greet(me: RunningServer, *, to_a_log: bool, as_json: bool) -> None:
     lines = [f"Throughline {config.VERSION} is serving at {me.url} (home: {config.home()})"]
-    # In the background this goes to a log file, which is no place for a login link.
-    link = None if background else me.url + credentials.issue_login_path()
+    link = None if to_a_log else me.url + credentials.issue_login_path()
     if link:
         lines.append(f"Log in (works once, for {credentials.LINK_MINUTES[Role.OWNER]} minutes): {link}")
         lines.append(NEXT_WITH_A_PROJECT if Checkout.in_use().exists() else NEXT_WITHOUT_ONE)
@@ -158,8 +161,12 @@ def login(as_json: bool) -> None:
 
 
 @click.command()
-def worker() -> None:
+@click.option("--check", is_flag=True, help="Only say, by exit status, whether this machine's worker is alive.")
+def worker(check: bool) -> None:
     """Run a team's Celery worker, which renders, indexes and builds for this machine."""
+    if check:
+        open_database()
+        sys.exit(not Machine.live().filter(pk=team.machine_id()).exists())
     from throughline_site.celery import app
 
     app.worker_main(["--quiet", "worker", f"--hostname={team.machine_id()}@%h", "--without-mingle", "--without-gossip"])

@@ -28,7 +28,7 @@ ACTIONS = {
     **dict.fromkeys(("redraft_package", "abandon_package", "release_package", "reopen_package"), ("package", "id")),
     **dict.fromkeys(("propose_decision", "update_decision", "ratify_decision", "reject_decision"), ("decision", "id")),
     **dict.fromkeys(("supersede_decision", "resolve_discovery", "absorb_discovery", "append_log"), ("", "")),
-    **dict.fromkeys(("dismiss_warning", "revoke_device", "sync_documents"), ("", "")),
+    **dict.fromkeys(("dismiss_warning", "revoke_device", "retry_job", "sync_documents"), ("", "")),
     **dict.fromkeys(("start_build", "pause_build", "resume_build", "cancel_build"), ("run", "id")),
     **dict.fromkeys(("approve_commands", "review_learnings"), ("", "")),
     "reaffirm_decision": ("decision", "id"),

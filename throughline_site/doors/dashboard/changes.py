@@ -28,25 +28,25 @@ class Follower:
     def __init__(self) -> None:
         self._noted = Noted()
         self._listening: asyncio.Task[None] | None = None
-        self._pages = 0
+        self.pages = 0
         self.attention_version = 0  # goes up whenever what needs a person may have changed
         self._stopping = threading.Event()
 
     def page_opened(self, last_entry: int) -> None:
-        self._pages += 1
+        self.pages += 1
         self.attention_version += 1
         if team.services() and not self._listening:
             from throughline_site.doors.dashboard.across import listen
 
             self._listening = asyncio.create_task(listen(self.note))
-        if self._pages == 1:
+        if self.pages == 1:
             self._stopping = threading.Event()
             arguments = (asyncio.get_running_loop(), self._stopping, last_entry)
             threading.Thread(target=self._follow, args=arguments, name="follower", daemon=True).start()
 
     def page_closed(self) -> None:
-        self._pages -= 1
-        if not self._pages:
+        self.pages -= 1
+        if not self.pages:
             self._stopping.set()
 
     def note(self, *topics: str) -> None:

@@ -95,6 +95,7 @@ urlpatterns = [
     path("history/", page("sessions", sessions.history)),
     path("usage/", page("usage", sessions.usage)),
     path("setup/", page("setup", machine.setup)),
+    path("workers/", page("workers", machine.workers, needs=Role.OWNER)),
     path("devices/", page("devices", machine.devices, needs=Role.OWNER)),
     path("devices/pair/", machine.pairing_code),
     path("do/<str:name>/", act),

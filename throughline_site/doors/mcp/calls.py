@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, unquote
 import msgspec
 from django.db import DatabaseError
 
+from throughline_site.core import databases
 from throughline_site.core.callers import Caller
 from throughline_site.core.markdown import printable
 from throughline_site.core.operations import all_operations
@@ -39,8 +40,7 @@ def call_tool(client: Client, name: str, arguments: object) -> dict[str, Any]:
         return {"content": [_text(printable(refusal.coded))], "isError": True}
     except DatabaseError as error:
         logger.error("%s failed: %s", name, error)
-        problem = f"The database could not be used ({error}), and nothing was changed; try `throughline doctor`."
-        return {"content": [_text(problem)], "isError": True}
+        return {"content": [_text(databases.trouble(error))], "isError": True}
     return {"content": [_text(msgspec.json.encode(result).decode())], "structuredContent": result, "isError": False}
 
 

@@ -10,6 +10,7 @@ from rest_framework.parsers import BaseParser
 from rest_framework.renderers import BaseRenderer
 from rest_framework.response import Response
 
+from throughline_site.core import databases
 from throughline_site.core.markdown import printable
 from throughline_site.core.refusals import Invalid, Refusal
 from throughline_site.doors.guard import Unauthenticated
@@ -43,7 +44,7 @@ def present_error(error: Exception, context: dict[str, Any]) -> Response | None:
     elif isinstance(error, APIException):
         status, code, text = error.status_code, Invalid.code, f"{Invalid.code}: {error.detail}"
     elif isinstance(error, DatabaseError):
-        status, code, text = 503, "unavailable", f"The database could not be used ({error}); nothing was changed."
+        status, code, text = 503, "unavailable", databases.trouble(error)
     else:
         return None
     challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None

@@ -21,6 +21,7 @@ def open_database() -> None:
 def _migrate() -> None:
     from django.core.management import call_command
 
+    from throughline_site.core import backups
     from throughline_site.doors.server import control
     from throughline_site.doors.server.launch import relaunch
 
@@ -29,11 +30,18 @@ def _migrate() -> None:
         # A server on a database that lacks our migrations runs older code, which must not meet the new layout.
         if older := behind and control.current_server():
             control.stop(older)
+        if "default" in behind and _holds_projects():
+            backups.save(backups.automatic_path("migration"))
         for alias in behind:
             (_prepare_schema if team.services() else _prepare_file)(alias)
             call_command("migrate", *["sessions_app"] * (alias == INDEX), database=alias, verbosity=0, skip_checks=True)
     if older:
         relaunch(older)
+
+
+def _holds_projects() -> bool:
+    exists = team.services() or _path_of("default").exists()
+    return bool(exists) and "core_project" in connections["default"].introspection.table_names()
 
 
 @contextmanager
@@ -80,6 +88,7 @@ def _needs_migration(alias: str) -> bool:
             return True
         raise
     if alias != INDEX and applied - shipped:
-        name = databases.name_of(connections[alias].settings_dict)
-        raise WrongState(f"{name} was written by a newer Throughline than {config.VERSION}; upgrade to open it.")
+        raise WrongState(
+            f"{databases.name()} was written by a newer Throughline than {config.VERSION}; upgrade to open it."
+        )
     return not shipped <= applied

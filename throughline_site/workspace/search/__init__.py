@@ -42,6 +42,15 @@ def index(row: Model, replaced: Mapping[str, Any]) -> None:
         _engine().store(_RECORDS, row_id, tokenizable(title), tokenizable(body), row.KIND, row.public_id)
 
 
+def rebuild() -> None:
+    with connection.cursor() as cursor:
+        for table in (_RECORDS, _LOG):
+            cursor.execute(f"DELETE FROM {table}")
+    for rows in (*(model.objects.all() for model in RECORDS.values()), LogEntry.objects.select_related("package")):
+        for row in rows.iterator():
+            index(row, {})
+
+
 def find(project_id: int, query: str, kind: str | None, limit: int) -> list[tuple[int, Hit]]:
     """Each hit with its project. EVERY_PROJECT takes no `kind`."""
     if not (terms := terms_in(query)):

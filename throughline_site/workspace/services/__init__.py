@@ -1,6 +1,6 @@
 """Operations that span the apps."""
 
-from throughline_site.workspace.services import design, digest, moving, thread
+from throughline_site.workspace.services import design, digest, moving, thread, workers
 from throughline_site.workspace.services.records import (
     dismiss_warning,
     get_context,
@@ -23,4 +23,5 @@ __all__ = [
     "moving",
     "search",
     "thread",
+    "workers",
 ]

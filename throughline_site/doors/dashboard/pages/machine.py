@@ -19,9 +19,10 @@ from throughline_site.core.refusals import Refusal
 from throughline_site.core.services import list_devices
 from throughline_site.doors.browsers import paired_only
 from throughline_site.doors.cli.setup import setup_of
-from throughline_site.doors.dashboard.changes import ACCESS
+from throughline_site.doors.dashboard.changes import ACCESS, LOGS
 from throughline_site.doors.dashboard.regions import Visit, refused, region
 from throughline_site.workspace import notices
+from throughline_site.workspace.services.workers import list_failed_jobs, list_workers
 
 
 @region("setup")
@@ -55,6 +56,12 @@ def _faults(checkout: Checkout) -> list[str]:
 def devices(visit: Visit) -> dict[str, Any]:
     listed = list_devices(visit.caller, limit=200, reverse=True).results
     return {"title": "Devices", "devices": listed, "topics": {ACCESS}}
+
+
+@region("workers")
+def workers(visit: Visit) -> dict[str, Any]:
+    listed, failed = list_workers(visit.caller).results, list_failed_jobs(visit.caller).results
+    return {"title": "Workers", "workers": listed, "failed": failed, "topics": {LOGS}}  # jobs are not journalled
 
 
 @require_POST

@@ -1,0 +1,107 @@
+"""Puts a backup in place of this home's database, and keeps what it replaces."""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from django.apps import apps
+from django.db import DatabaseError, connection, transaction
+
+from gates_app.builds.lease import is_alive
+from gates_app.models import ACTIVE, Run
+from throughline_site.core import backups, config, projects, team
+from throughline_site.core.files import write_atomically
+from throughline_site.core.local import LocalState
+from throughline_site.core.models import Checkout, Machine, OnAMachine, Project
+from throughline_site.core.refusals import WrongState
+from throughline_site.doors.server import control
+from throughline_site.doors.server.database import open_database
+from throughline_site.doors.server.launch import relaunch
+from throughline_site.workspace import search
+from throughline_site.workspace.scheduler import render_now
+
+
+def restore(source: Path) -> Path | None:
+    """Gives where the replaced state is kept, if there was any."""
+    folder = config.private_folder() if team.services() else config.database_path().parent
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder, prefix=".restore-") as scratch:
+        extras = backups.unpack(source, draft := Path(scratch, "database"))
+        is_readable = _is_readable()
+        with control.exclusive_start():
+            if is_readable:
+                _require_quiet()
+            if server := control.current_server():
+                control.stop(server)
+            kept = _keep_present_state(is_readable)
+            _put_in_place(draft, extras)
+    open_database()
+    render_now(Checkout.in_use())
+    if server:
+        relaunch(server)
+    return kept
+
+
+def _is_readable() -> bool:
+    """A damaged file is a reason to restore, so it must not stop one."""
+    try:
+        open_database()
+    except (DatabaseError, WrongState):
+        if team.services():
+            raise
+        return False
+    return True
+
+
+def _require_quiet() -> None:
+    if any(map(is_alive, Run.objects.filter(state__in=ACTIVE))):
+        raise WrongState("A build is running; end it with `throughline run cancel` first.")
+    others = Machine.live().exclude(pk=team.machine_id() if control.current_server() else "")
+    if names := ", ".join(map(str, others)):
+        raise WrongState(f"Throughline is running on {names}; stop it there, wait 15 seconds, and try again.")
+
+
+def _keep_present_state(is_readable: bool) -> Path | None:
+    kept = backups.automatic_path("restore")
+    try:
+        if is_readable and not Project.objects.exists():
+            return None
+        if is_readable:
+            backups.save(kept)
+            return kept
+    except DatabaseError:
+        if team.services():
+            raise
+    for suffix in ("", "-wal"):
+        if (file := Path(f"{config.database_path()}{suffix}")).exists():
+            shutil.copy2(file, f"{kept}{suffix}")
+    return kept
+
+
+def _put_in_place(draft: Path, extras: backups.Extras) -> None:
+    if not team.services():
+        connection.close()
+        for suffix in ("-wal", "-shm"):
+            Path(f"{config.database_path()}{suffix}").unlink(missing_ok=True)
+        draft.replace(config.database_path())
+    with transaction.atomic():
+        if team.services():
+            backups.replace_rows(draft)
+        if team.services() or extras.machine != team.ONLY_MACHINE:
+            search.rebuild()
+        Machine.objects.all().delete()
+        Checkout.objects.update(rendered_by="")
+        if extras.machine == team.machine_id() or not Checkout.here().exists():
+            _stand_in_for(extras)
+
+
+def _stand_in_for(extras: backups.Extras) -> None:
+    """This home takes the place of the one that made the backup."""
+    for model in apps.get_models():
+        if issubclass(model, OnAMachine) and extras.machine != team.machine_id():
+            model._default_manager.filter(machine=extras.machine).update(machine=team.machine_id())
+    for name, content in extras.files.items():
+        *folders, file = name.split("/")
+        write_atomically(config.private_folder(*folders) / file, content, private=True)
+    for checkout in Checkout.in_use():
+        projects.register(LocalState(checkout.identity_path), checkout.root, None)
