@@ -88,7 +88,8 @@ def test_a_damaged_database_is_kept_and_replaced(tmp_path):
     box.ok("init")
     box.ok("add", "Saved")
     box.ok("backup", tmp_path / "backup")
-    (box.data / "throughline.sqlite3").write_bytes(b"damaged" * 1000)
+    for file in box.data.glob("throughline.sqlite3*"):
+        file.write_bytes(b"damaged" * 1000)
 
     kept = box.json("restore", tmp_path / "backup")["replaced"]
 

@@ -94,13 +94,8 @@ def _copy_from_postgres(draft: Path) -> None:
     applied = MigrationExecutor(connection)
     with _opened(draft) as executor:
         executor.migrate(list(applied.loader.applied_migrations), plan=_plan_up_to(applied))
-        # Not atomic(), which would take the write lock and hold up every call.
-        with connection.cursor() as cursor, transaction.atomic(ALIAS):
-            cursor.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-            try:
-                _copy_rows(_models(applied), "default", ALIAS)
-            finally:
-                cursor.execute("COMMIT")
+        with databases.one_moment(), transaction.atomic(ALIAS):
+            _copy_rows(_models(applied), "default", ALIAS)
 
 
 def _plan_up_to(applied: MigrationExecutor) -> list[tuple[Any, bool]]:

@@ -229,9 +229,9 @@ def pinned_environment() -> dict[str, str]:
 
 def private_folder(*parts: str) -> Path:
     """A folder of the home, made on first use, that only its owner can enter."""
-    home().mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder = home().joinpath(*parts)
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (folder := home()).mkdir(mode=0o700, parents=True, exist_ok=True)
+    for part in parts:
+        (folder := folder / part).mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 

@@ -1,5 +1,7 @@
-"""Django's settings for the two databases: the working state, and the index of sessions."""
+"""The two databases, of the working state and of the index of sessions, as Django is to use them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +51,21 @@ def postgres(url: str, schema: str = "") -> dict[str, Any]:
         "OPTIONS": {"connect_timeout": 5, "keepalives_idle": 15, "tcp_user_timeout": 30_000, "options": options}
         | given,
     }
+
+
+@contextmanager
+def one_moment() -> Iterator[None]:
+    """A transaction that only reads. It sees one moment, and holds up no writer however long it lasts."""
+    from django.db import connection, transaction
+
+    reader: Any = connection
+    reader.ensure_connection()
+    reader.transaction_mode = None
+    try:
+        with transaction.atomic():
+            yield
+    finally:
+        reader.transaction_mode = "IMMEDIATE"
 
 
 def name() -> str:

@@ -9,6 +9,9 @@ from django.db.backends.postgresql import base, operations
 from psycopg.types.string import StrDumperUnknown
 
 _BY_BYTES = 'COLLATE "C"'
+_ONE_MOMENT = (
+    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0"
+)
 _WRITE_LOCK = "SELECT pg_advisory_xact_lock(hashtext('throughline ' || current_schema()))"
 
 
@@ -26,6 +29,7 @@ class DatabaseOperations(operations.DatabaseOperations):
 
 class DatabaseWrapper(base.DatabaseWrapper):
     ops_class = DatabaseOperations
+    transaction_mode: str | None = "IMMEDIATE"  # as SQLite's backend has it
     # jsonb would sort an object's keys, and the server's locale would sort text its own way.
     data_types = base.DatabaseWrapper.data_types | {"JSONField": "text"}
     data_types_suffix = base.DatabaseWrapper.data_types_suffix | {"CharField": _BY_BYTES, "TextField": _BY_BYTES}
@@ -48,7 +52,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if not autocommit:
             try:
                 with self.wrap_database_errors:
-                    self.connection.execute(_WRITE_LOCK)
+                    self.connection.execute(_WRITE_LOCK if self.transaction_mode else _ONE_MOMENT)
             except Error:
                 self.close()
                 raise

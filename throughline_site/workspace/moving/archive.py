@@ -1,14 +1,12 @@
 """Our own export. Each model is either here or left out for a reason; its fields are read from the model."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from graphlib import TopologicalSorter
 from typing import Any
 
 import msgspec
 from django.apps import apps
-from django.db import connection, transaction
 from django.db.models import Field, Model, QuerySet
 
 from throughline_site.core.models import JournalEntry, Project
@@ -96,7 +94,7 @@ def lines(project_id: int) -> Iterator[bytes]:
     encode = msgspec.json.Encoder().encode
     yield encode({MARK: VERSION}) + b"\n"
     refs: dict[Any, dict[int, int]] = {}
-    with _one_moment():
+    with one_moment():
         for type, model in models().items():
             fields, own = fields_of(type), refs.setdefault(model, {})
             names = [field.name for field in fields]
@@ -107,22 +105,3 @@ def lines(project_id: int) -> Iterator[bytes]:
                 values |= {name: targets.get(values[name]) for name, targets in links.items()}
                 yield encode({"type": type, "ref": ref, "fields": values}) + b"\n"
     yield encode({"end": sum(map(len, refs.values()))}) + b"\n"
-
-
-@contextmanager
-def _one_moment() -> Iterator[None]:
-    """A transaction that sees the project as it stood at one moment, and holds up no writer, however slow the pipe."""
-    if connection.in_atomic_block:
-        yield
-        return
-    connection.ensure_connection()
-    mode = getattr(connection, "transaction_mode", None)
-    connection.transaction_mode = None  # type: ignore[attr-defined]  # SQLite's would take the write lock
-    try:
-        with transaction.atomic():
-            if connection.vendor == "postgresql":
-                with connection.cursor() as cursor:
-                    cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-            yield
-    finally:
-        connection.transaction_mode = mode  # type: ignore[attr-defined]
