@@ -8,11 +8,11 @@ from typing import Any
 from decisions_app.documents import layout
 from decisions_app.documents.outline import Outline, Unreadable, decode, read_outline
 from decisions_app.models import Decision, DecisionStatus
-from gates_app.builds.paths import meet
 from packages_app.designs.notes import read_learnings
 from packages_app.designs.tdd_rules import SEQUENCING
 from packages_app.models import Package, Status
 from throughline_site.core import branches
+from throughline_site.core.globs import meet
 from throughline_site.core.markdown import clip
 from throughline_site.core.models import JournalEntry
 from throughline_site.core.refusals import Invalid

@@ -13,13 +13,13 @@ from gates_app import plans
 from gates_app.builds import states
 from gates_app.builds.consent import Commands, commands_of, is_approved, require_approval
 from gates_app.builds.halts import Halt
-from gates_app.builds.paths import meet
 from gates_app.models import ACTIVE, Build, BuildStatus, Mode, Run
 from packages_app import graph
 from packages_app.models import Package, Status
 from sessions_app.models import Session
 from throughline_site.core import branches
 from throughline_site.core.callers import Caller
+from throughline_site.core.globs import meet
 from throughline_site.core.models import Checkout
 from throughline_site.core.refusals import Conflict, Invalid, NotFound, WrongState
 

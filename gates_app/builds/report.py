@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from decisions_app.documents.outline import read_outline
 from decisions_app.documents.requirements import ids_in
-from gates_app.builds.paths import covers
 from gates_app.builds.views import halt_view, standing_verdict
 from gates_app.models import Build, BuildStatus, Mode, Run
 from gates_app.verdicts import GATES
+from throughline_site.core.globs import covers
 from throughline_site.core.markdown import clip, inline
 
 MAX_FILES, MAX_FINDINGS, MAX_BODY = 100, 20, 60_000

@@ -13,10 +13,10 @@ from platformdirs import user_cache_path
 from decisions_app.documents import layout
 from gates_app.builds.commits import NO_PROGRAMS, commit_tree, identity
 from gates_app.builds.halts import Cause, Halt
-from gates_app.builds.paths import covers
 from gates_app.models import Run
 from throughline_site.core import config
 from throughline_site.core.branches import GitFailed, git, git_bytes
+from throughline_site.core.globs import covers
 
 _CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", "node_modules", ".venv", ".coverage")
 _registering = threading.Lock()  # git fails to read a worktree that is only half added

@@ -10,7 +10,6 @@ from gates_app.builds.halts import NEXT_ACTIONS, Cause, Halt, Stopped
 from gates_app.builds.learnings import recorded_in
 from gates_app.builds.ledger import Ledger
 from gates_app.builds.merges import settle_merged
-from gates_app.builds.paths import meet
 from gates_app.models import Learning, Run
 from gates_app.verdicts import GateResult
 from packages_app.designs.notes import read_learnings
@@ -18,6 +17,7 @@ from packages_app.models import Package
 from packages_app.services.lifecycle import set_package_status
 from tests.support.sandbox import CRITERIA
 from throughline_site.core.branches import BadSettings, GitFailed
+from throughline_site.core.globs import meet
 from throughline_site.core.models import Checkout
 from throughline_site.core.refusals import WrongState
 

@@ -4,7 +4,7 @@ import logging
 import socket
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import timedelta
 from typing import Any
 
@@ -37,7 +37,7 @@ class Duties(threading.Thread):
         self._lock = FileLock(config.private_folder("locks") / "duties.lock", thread_local=False)
         self._stopping = threading.Event()
         self._late = ThreadPoolExecutor(1, "late")
-        self._catching_up = self._late.submit(list)
+        self._catching_up: Future[Any] = self._late.submit(list)
         jobs.wake_with(wake_for)
         for queue in (Queue.RENDER, Queue.BUILDS, *[Queue.INDEX] * self._take()):
             worker.app.amqp.queues.select_add(queue_name(queue))

@@ -9,6 +9,7 @@ import msgspec
 from django.apps import apps
 from django.db.models import Field, Model, QuerySet
 
+from throughline_site.core.databases import one_moment
 from throughline_site.core.models import JournalEntry, Project
 from throughline_site.workspace.moving.writing import BATCH
 
@@ -38,6 +39,7 @@ EXPORTED = {
 LEFT_OUT = {
     "secrets and consent": ("core.Token", "core.LoginLink", "core.Device", "gates_app.Approval"),
     "this home's own": ("core.Project", "core.Checkout", "core.Job", "workspace.Dismissal", "workspace.Notice"),
+    "this team's own": ("core.Machine", "core.Period"),
     "rebuilt": (
         "packages_app.Wait",
         "packages_app.PackageLabel",

@@ -34,7 +34,7 @@ def select(table: str, terms: list[Term], row_ids: range, limit: int, *, ranked:
         SELECT rowid, kind, id, title, body FROM {table}
         WHERE words @@ %(query)s::tsquery AND rowid BETWEEN %(first)s AND %(last)s
         ORDER BY {"ts_rank(words, %(query)s::tsquery, 1) DESC, rowid" if ranked else "rowid DESC"} LIMIT %(limit)s"""
-    wanted = {"query": " & ".join(phrases), "first": row_ids[0], "last": row_ids[-1], "limit": limit}
+    wanted: dict[str, Any] = {"query": " & ".join(phrases), "first": row_ids[0], "last": row_ids[-1], "limit": limit}
     with connection.cursor() as cursor:
         return [
             (row_id, kind, json.loads(id), title, _snippet(title, terms) or _snippet(body, terms))
