@@ -4,11 +4,14 @@ import random
 import statistics
 import subprocess
 import time
+from functools import partial
+
+import psutil
 
 from benchmarks.measure import median_ms, milliseconds, new_project, print_table, run_module
 from tests.support.sandbox import CRITERIA, wait_for
 
-COMMITS, FILES, LINES, PACKAGES, DECISIONS, RUNS = 10_000, 200, 300, 1000, 1000, 41
+COMMITS, FILES, LINES, PACKAGES, DECISIONS, RUNS = 10_000, 200, 300, 1000, 1000, 25
 
 
 def path_of(number):
@@ -45,6 +48,12 @@ def inside():
     print(milliseconds(lambda: sweep_project(1)))
 
 
+def timed(process, action):
+    """Wall time, and the CPU time of a process with its children, which a busy machine changes less."""
+    before = sum(process.cpu_times()[:4])
+    return milliseconds(action), (sum(process.cpu_times()[:4]) - before) * 1000
+
+
 def main():
     chance = random.Random(1)
     with new_project() as box:
@@ -53,7 +62,7 @@ def main():
         box.git("reset", "-q", "--hard")
         first_sweep = float(run_module(box, "benchmarks.thread"))
         box.serve()
-        client = box.client("agent")
+        client, server = box.client("agent"), psutil.Process(box.pid())
         wait_for(lambda: len(list((box.repo / ".docs").rglob("*.md"))) > PACKAGES, 120)  # the server is idle again
         assert client.call("why", path=path_of(0))["packages"]
 
@@ -64,9 +73,9 @@ def main():
                 path, line = path_of(chance.randrange(FILES)), chance.randrange(1, LINES)
                 options, target = ([f"-L{line},{line}"], f"{path}:{line}") if with_line else ([], path)
                 before()
-                ours = milliseconds(lambda target=target: client.call("why", path=target))
-                theirs = milliseconds(lambda options=options, path=path: box.git("blame", *options, path))
-                pairs.append((theirs, ours, ours - theirs))
+                ours, our_cpu = timed(server, partial(client.call, "why", path=target))
+                theirs, their_cpu = timed(psutil.Process(), partial(box.git, "blame", *options, path))
+                pairs.append((theirs, ours, ours - theirs, our_cpu - their_cpu))
             return [statistics.median(column) for column in zip(*pairs, strict=True)]
 
         rows = [["A line", *compare(RUNS, True)], ["A whole file", *compare(RUNS, False)]]
@@ -76,7 +85,9 @@ def main():
         after_commit = compare(15, True, lambda: box.commit({"new.py": f"x = {chance.random()}\n"}))
         rows.append(["A line, straight after a commit", *after_commit])
         print_table(
-            f"MCP `why` on {COMMITS:,} commits, median ms", ["Asked about", "`git blame`", "`why`", "Added"], rows
+            f"MCP `why` on {COMMITS:,} commits, median ms",
+            ["Asked about", "`git blame`", "`why`", "Added", "Added CPU"],
+            rows,
         )
         others = [
             ["The first sweep", first_sweep],

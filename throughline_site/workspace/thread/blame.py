@@ -90,6 +90,8 @@ class _Search:
         self.previous: dict[Version, Version] = {}
         self.commits: dict[str, Commit] = {}
         self.contents: dict[Version, bytes] = {}
+        self._split: dict[Version, list[bytes]] = {}
+        self._changes: dict[Version, Change] = {}
         self.kept: dict[Version, set[int]] = defaultdict(set)
 
     def whole_file(self) -> None:
@@ -233,15 +235,19 @@ class _Search:
         self.contents |= {one: blob or b"" for one, blob in zip(unread, blobs, strict=True)}
 
     def _lines(self, version: Version) -> list[bytes]:
-        return lines.split(self.contents[version])
+        if version not in self._split:
+            self._split[version] = lines.split(self.contents[version])
+        return self._split[version]
 
     def _change(self, version: Version) -> Change:
-        before = self.contents[self.previous[version]] if version in self.previous else b""
-        blob = self.commits[version.commit].files.get(version.path, ("", ""))[1]
-        return lines.change_of(version.path, blob, before, self.contents[version])
+        if version not in self._changes:
+            before = self.contents[self.previous[version]] if version in self.previous else b""
+            blob = self.commits[version.commit].files.get(version.path, ("", ""))[1]
+            self._changes[version] = lines.change_of(version.path, blob, before, self.contents[version])
+        return self._changes[version]
 
     def _origin(self, version: Version, own: set[int]) -> Origin:
-        digests = list(map(lines.digest, self._lines(version)))
+        digests = lines.digests(self.contents[version])
         around = [
             digests[number - 1 : number] + digests[max(number - 1 - _NEIGHBOURS, 0) : number + _NEIGHBOURS]
             for number in sorted(own)

@@ -40,11 +40,15 @@ def digest(line: bytes) -> int:
     return crc32(line.translate(None, b" \t\r"))
 
 
+def digests(content: bytes) -> list[int]:
+    return list(map(crc32, split(content.translate(None, b" \t\r"))))
+
+
 def change_of(path: str, blob: str, before: bytes, after: bytes) -> Change:
     if is_binary(after) or max(len(before), len(after)) > MOST_BYTES:
         return Change(path, blob, set(), set(), set())
-    old, new = (Counter(map(digest, split(content))) for content in (before, after))
-    added = set(new - old) - {BLANK}
+    old, new = (Counter(digests(content)) for content in (before, after))
+    added = {line for line, count in new.items() - old.items() if count > old[line]} - {BLANK}
     return Change(path, blob, added, old.keys() - new.keys(), added - old.keys())
 
 

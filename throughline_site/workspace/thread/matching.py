@@ -85,11 +85,13 @@ def ties_of(project_id: int, origins: Sequence[Origin]) -> list[dict[Tie | None,
         path__in=[one.change.path for one in origins],
     )
     direct = {(row.link.commit, row.path): row.link for row in own.select_related("link")}
+    links = Link.objects.filter(project=project_id, commit__in=[one.commit.id for one in origins], how__in=STATED)
+    stated = {link.commit: link for link in links}
     found = []
     for origin in origins:
         link = direct.get((origin.commit.id, origin.change.path))
         attempts = [] if link else records.repeated_by(origin.commit, origin.change)
-        otherwise = _tie(link) if link else _named(project_id, origin)
+        otherwise = _tie(link) if link else _named(project_id, origin, stated.get(origin.commit.id))
         counts: dict[Tie | None, int] = defaultdict(int)
         for digests in origin.lines or [[BLANK]]:
             tie = _writer(attempts, digests, is_binary=not origin.lines)
@@ -115,11 +117,10 @@ def _writer(attempts: list[Attempt], digests: list[int], *, is_binary: bool) -> 
     return best[-1] if len({tie.package for tie in best}) == 1 else None
 
 
-def _named(project_id: int, origin: Origin) -> Tie | None:
+def _named(project_id: int, origin: Origin, link: Link | None) -> Tie | None:
     """Of several trailers, the one whose package alone declares the file."""
     named = origin.commit.packages
     if len(named) < 2:
-        link = Link.objects.filter(project=project_id, commit=origin.commit.id, how__in=STATED).first()
         return _tie(link) if link else Tie(named[0], "trailer", False) if named else None
     declared = dict(Package.of(project_id).filter(key__in=named).values_list("key", "paths_glob"))
     possible = [key for key in named if not declared.get(key) or covers(declared[key], origin.change.path)]

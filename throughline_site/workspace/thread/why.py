@@ -64,7 +64,7 @@ def _requirements(
 ) -> Iterator[RequirementLink]:
     for key, package in packages.items():
         ids, is_mentioned = designs.requirements_of(package)
-        for one in Requirement.of(package.project_id).filter(key__in=ids).order_by("number"):
+        for one in Requirement.of(package.project_id).filter(key__in=ids).order_by("number") if ids else ():
             yield RequirementLink(one.key, one.title, one.status, key, is_mentioned or inferred[key])
 
 
