@@ -30,7 +30,9 @@ def test_the_matrix_follows_a_merge_and_shows_what_is_uncovered_or_changed(site,
 
     expect(page.locator("#toast")).to_contain_text("Synced")
     statuses = page.locator("#matrix .tags")
-    expect(statuses).to_have_text(["Implemented", "Designed", "DesignedChanged since its design", "Uncovered"])
+    expect(statuses).to_have_text(
+        ["Implemented Broken thread", "Designed", "DesignedChanged since its design", "Uncovered"]
+    )
     press(page, "Changed 1")
     expect(statuses).to_have_count(1)
     press(page, "FR-3 Codes expire")
