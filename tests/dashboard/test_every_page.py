@@ -104,7 +104,7 @@ def test_a_sessions_popovers_report_and_list_of_others(demo, tab, size):
 def test_history_is_filtered_and_paged_and_a_past_session_shows_only_what_was_recorded(demo, tab, size):
     page = tab("/history/", size, **demo)
     page.get_by_role("link", name="Next page").click()
-    expect(page.locator("#sessions li")).to_have_count(74 - 40)
+    expect(page.locator("#sessions li")).to_have_count(76 - 40)
 
     page.get_by_label("Client").select_option("Codex")
     page.get_by_label("Title, branch or id").fill("cents")
