@@ -31,7 +31,7 @@ Do the task below, and nothing beyond it. Edit files and leave them uncommitted:
 End with structured output. `outcome` is "ok", or "blocked" if the design cannot be built as it stands, with the
 `reason`. `declarations` is usually empty. Each is one of these lines, where ID is path::name, and each is checked:
   Test-Change: ID -- why the behaviour that it pins was meant to change
-  Test-Removed: ID -- which feature went with it
+  Test-Removed: ID -- which feature went with it, or which test replaces it
   Test-First: skip -- why no test can fail first, as in a refactor"""
 
 _VERIFYING = """\

@@ -47,7 +47,10 @@ def test_history_is_never_ready_and_a_wait_passes_to_the_successor(merge, human)
 
     assert statuses(Package) == {"TDD-0001": "abandoned", "TDD-0002": "done", "TDD-0003": "ready"}
     assert not Package.find(human, "TDD-0003").waiting
-    assert list(Decision.objects.values_list("status", "superseded_by")) == [("superseded", 2), ("ratified", None)]
+    assert list(Decision.objects.order_by("pk").values_list("status", "superseded_by")) == [
+        ("superseded", 2),
+        ("ratified", None),
+    ]
 
 
 def test_circles_are_reported_or_cut_and_stop_nothing(merge, human):

@@ -98,9 +98,8 @@ def test_a_forges_squash_of_two_packages_resolves_by_line(repo, watcher):
     repo.finish("B")
     repo.commit({"shop.py": TAX + "\n" * 4 + SHIP + "by_hand = True\n"})
     if watcher == "a server":
-        woken = []
-        Scheduler(woken.append).tick(time.monotonic())
-        for job in jobs.jobs_of(sweep_project, repo.human.project_id).filter(pk__in=woken):
+        Scheduler().tick(time.monotonic())
+        for job in jobs.jobs_of(sweep_project, repo.human.project_id):
             jobs.run(job.pk)
     elif watcher == "a command":
         render_now(Checkout.objects.all())

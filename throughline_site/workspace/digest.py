@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery, TextField
 from django.db.models.fields import CharField
 from django.db.models.functions import Cast, Coalesce, Greatest
+from django.db.models.lookups import Contains
 from django.utils import timezone
 
 from decisions_app.models import Decision, DecisionStatus
@@ -92,7 +93,8 @@ def _halt(run: Run) -> tuple[str, str, str, str]:
 
 
 def _last_change(project_id: int, kind: str, subject: Any, field: str) -> Subquery:
-    entries = JournalEntry.objects.filter(project=project_id, kind=kind, subject=subject, replaced__has_key=field)
+    entries = JournalEntry.objects.filter(project=project_id, kind=kind, subject=subject)
+    entries = entries.filter(Contains(Cast("replaced", TextField()), f'"{field}": '))  # in a value, quotes are escaped
     return Subquery(entries.order_by("-pk").values("at")[:1])
 
 

@@ -61,7 +61,7 @@ def _of_claim(claim: Claim) -> Work:
 def _of_build(build: Build) -> Iterator[Work]:
     """The row has only the latest author. The journal has the run's others, and the log says whose they are."""
     entries = JournalEntry.objects.filter(project=build.run.project_id, kind=Run.KIND, subject=build.run.key)
-    earlier = [one["session"] for one in entries.filter(replaced__has_key="session").values_list("replaced", flat=True)]
+    earlier = [one["session"] for one in entries.values_list("replaced", flat=True) if "session" in one]
     log = b""
     if any(earlier):
         with suppress(OSError):
