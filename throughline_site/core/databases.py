@@ -76,8 +76,8 @@ def name() -> str:
     return f"{given['NAME']} on {given['HOST'] or 'localhost'}" if team.services() else str(given["NAME"])
 
 
-def trouble(error: Exception) -> str:
+def trouble(error: Exception, *, named: bool = False) -> str:
     """A connection can be lost after the server has committed, and before it has said so."""
     cause = str(error).partition("\n")[0]
     outcome = "read the record before you repeat a change" if team.services() else "nothing was changed"
-    return f"The database could not be used ({cause}); {outcome}, and try `throughline doctor`."
+    return f"The database {f'{name()} ' * named}could not be used ({cause}); {outcome}, and try `throughline doctor`."

@@ -149,4 +149,4 @@ def _run_with_django(arguments: list[str]) -> str:
         gc.enable()
         top.main(arguments, prog_name="throughline")
     except DatabaseError as error:
-        return databases.trouble(error)
+        return databases.trouble(error, named=True)
