@@ -1,6 +1,8 @@
 """Operations on sessions. They only read, because the providers own the transcripts."""
 
 from datetime import date
+from functools import reduce
+from operator import or_
 from typing import Any, Unpack
 
 import msgspec
@@ -17,7 +19,7 @@ from sessions_app.views import SessionSummary, SessionView, Viewer
 from sessions_app.worktree import worktree_at
 from throughline_site.core import config
 from throughline_site.core.arguments import Label, Name, given
-from throughline_site.core.callers import Caller, Role
+from throughline_site.core.callers import EVERY_PROJECT, Caller, Role
 from throughline_site.core.markdown import Markdown
 from throughline_site.core.operations import AGENTS, BOTH, HUMANS, operation
 from throughline_site.core.paging import Page, Paging, paginate
@@ -76,7 +78,7 @@ def list_all_sessions(
 @operation(by=Role.AGENT, reads=True, route="GET sessions/{id}", command="sessions show", machine_wide=True)
 def get_session(caller: Caller, id: Name) -> SessionView:
     """Show one session: its agents, context, warnings, plan and activity. The start of its id is enough."""
-    view = Viewer(project_namer()).view(find_session(caller, id))
+    view = _view(caller, id)
     view.git = worktree_at(view.cwd) if view.live else None
     return view
 
@@ -89,7 +91,7 @@ def look_at_sessions(caller: Caller, id: Name | None = None) -> Any:
         return {
             "results": [_only(row, "id", "provider", "title", "status", "live", "branch", "signal") for row in rows]
         }
-    view = Viewer(project_namer()).view(find_session(caller, id))  # without git, which could hold other calls up
+    view = _view(caller, id)  # without git, which could hold other calls up
     fields = (
         "id",
         "parent",
@@ -110,7 +112,7 @@ def look_at_sessions(caller: Caller, id: Name | None = None) -> Any:
 def get_session_report(caller: Caller, id: Name) -> Markdown:
     """Write a session's retrospective, as Markdown."""
     view = get_session(caller, id)
-    return Markdown(retrospective(view, plan_limits() if view.live else []))
+    return Markdown(retrospective(view, plan_limits() if view.live and not caller.is_member else []))
 
 
 @operation(by=Role.AGENT, reads=True, tool_for=HUMANS, route="GET usage", command="sessions usage", machine_wide=True)
@@ -118,13 +120,15 @@ def get_usage(
     caller: Caller, by: Grouping = "day", since: date | None = None, until: date | None = None
 ) -> UsageReport:
     """Add up the tokens spent, with their estimated cost. Dates are YYYY-MM-DD, and both are included."""
-    usage = usage_by([by], sessions_of(caller.project_id), since, until, project_namer())
+    usage = usage_by([by], sessions_seen_by(caller), since, until, project_namer())
     return UsageReport(by, usage[by], usage["total"][0] if usage["total"] else Usage("total"))
 
 
 @operation(by=Role.AGENT, reads=True, tool_for=HUMANS, route="GET limits", command="sessions limits", machine_wide=True)
 def get_plan_limits(caller: Caller) -> Limits:
     """Show how much of each plan window is used, when it resets, and how old the reading is."""
+    if caller.is_member:  # the plans are other people's
+        return Limits([])
     if config.asks_claude_for_usage():
         from sessions_app import claude_usage
 
@@ -132,8 +136,25 @@ def get_plan_limits(caller: Caller) -> Limits:
     return Limits(plan_limits())
 
 
+def sessions_seen_by(caller: Caller) -> QuerySet[Session]:
+    if caller.projects is None:
+        return sessions_of(EVERY_PROJECT)
+    return reduce(or_, map(sessions_of, caller.projects), Session.objects.none())
+
+
+def _view(caller: Caller, id: str) -> SessionView:
+    """A collision is told even when the other session is not the caller's to see, but without its name."""
+    view = Viewer(project_namer()).view(find_session(caller, id))
+    if others := {one.other_session for one in view.warnings if one.other_session}:
+        hidden = others - set(sessions_seen_by(caller).filter(id__in=others).values_list("id", flat=True))
+        for one in view.warnings:
+            if one.other_session in hidden:
+                one.other_session, one.message = None, f"Another session edited {one.path} at about the same time."
+    return view
+
+
 def find_session(caller: Caller, id: str) -> Session:
-    sessions = sessions_of(caller.project_id)
+    sessions = sessions_seen_by(caller)
     found = list(sessions.filter(id=id))
     if not found and len(id) >= _SHORTEST_PREFIX:
         found = list(sessions.filter(id__startswith=id)[:2])
@@ -147,7 +168,7 @@ def find_session(caller: Caller, id: str) -> Session:
 def _matching(
     caller: Caller, viewer: Viewer, provider: str | None, live: bool | None, title: str | None
 ) -> QuerySet[Session]:
-    sessions = sessions_of(caller.project_id).filter(**given(provider=provider, title__icontains=title))
+    sessions = sessions_seen_by(caller).filter(**given(provider=provider, title__icontains=title))
     if live is None:
         return sessions
     candidates = sessions.filter(viewer.presence.recently_written() | Q(id__in=viewer.presence.named()))
