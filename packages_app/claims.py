@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 
 from packages_app import graph
 from packages_app.models import Claim, Package, Status
-from throughline_site.core import globs, relays
+from throughline_site.core import bulletins, globs
 from throughline_site.core.prepared import Prepared, Slot
 
 MOST_OPEN = 200
@@ -29,7 +29,7 @@ def stale_claims() -> list[Claim]:
     """Of every project, oldest first: those whose session is known to have ended."""
     by_sessions = open_claims().exclude(session="").exclude(holder__startswith=Package.BUILD_HOLDER)
     held = list(by_sessions.values_list("pk", "session")[:MOST_OPEN])
-    live = relays.liveness({session for _, session in held})
+    live = bulletins.liveness({session for _, session in held})
     stale = [pk for pk, session in held if live.get(session) is False]
     return list(by_sessions.filter(pk__in=stale).select_related("package__project").order_by("pk"))
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from packages_app.models import Claim
 from throughline_site.core import globs
 from throughline_site.core.git import find_repository
+from throughline_site.core.relays import LAPTOP_TAG
 
 _NESTED_WORKTREE = re.compile(r"^\.claude/worktrees/[^/]+/")  # which may be gone by now
 
@@ -36,24 +37,24 @@ def spells_of(sessions: Collection[str]) -> dict[str, tuple[Spell, ...]]:
 
 
 def strayed(
-    edits: Iterable[tuple[float, str, str]], spells: tuple[Spell, ...], cwd: str
+    edits: Iterable[tuple[float, str, str]], spells: tuple[Spell, ...], cwd: str, *, is_here: bool
 ) -> dict[str, dict[str, float]]:
     """For each package, the files outside it, each with the time of its last edit."""
     found: dict[str, dict[str, float]] = defaultdict(dict)
     for at, path, _ in sorted(edits):
         held = [spell for spell in spells if spell.start <= at <= spell.end]
-        name = _in_repository(path, held[-1].worktree or cwd) if held else ""
+        name = _in_repository(path, held[-1].worktree or cwd, is_here) if held else ""
         if name and globs.strays([spell.scope for spell in held], name):
             found[held[-1].package][path] = at
     return found
 
 
 @lru_cache(maxsize=4096)
-def _in_repository(path: str, folder: str) -> str:
+def _in_repository(path: str, folder: str, is_here: bool) -> str:
     """Its name in any worktree of the repository that holds `folder`. Empty for a file elsewhere, such as in /tmp."""
-    file, top = Path(path), Path(folder)
+    file, top = Path(path), Path(LAPTOP_TAG.sub("", folder))
     with suppress(OSError, ValueError):
-        ours, its = find_repository(top), find_repository(file.parent)
+        ours, its = (find_repository(top), find_repository(file.parent)) if is_here else (None, None)
         if ours and its and ours.identity != its.identity:
             return ""
         top = its.worktree if ours and its else top

@@ -140,6 +140,21 @@ class Snapshot(Struct):
     skipped_lines: int = 0
 
 
+class Running(Struct):
+    """A live session, as its own machine sees it."""
+
+    status: str | None = None  # its client's word, if a registry or a hook speaks of it
+    waiting_for: str = ""
+    window: int | None = None
+
+
+class Present(Struct):
+    """What a machine publishes in its bulletin."""
+
+    live: dict[str, Running] = {}
+    limits: list[tuple[str, LimitReading]] = []  # each with its provider
+
+
 def short(text: object, limit: int = MAX_TEXT) -> str:
     """One line of a field that should be text, and nothing if it is not."""
     line = " ".join(text[: limit * 2].split())[:limit] if isinstance(text, str) else ""

@@ -56,13 +56,13 @@ class Indexer:
 
     def scan(self) -> list[Stale]:
         self.catalog.scan()
-        return self._compare(self.catalog.keys(), StoredSource.objects.all())
+        return self._compare(self.catalog.keys(), StoredSource.here())
 
     def look_at(self, paths: Iterable[str]) -> list[Stale]:
         keys = list(self.catalog.update(paths))
         if len(keys) > 500:
-            return self._compare(self.catalog.keys(), StoredSource.objects.all())
-        return self._compare(keys, StoredSource.objects.filter(key__in=list(map(":".join, keys)))) if keys else []
+            return self._compare(self.catalog.keys(), StoredSource.here())
+        return self._compare(keys, StoredSource.here().filter(key__in=list(map(":".join, keys)))) if keys else []
 
     def _compare(self, keys: list[Key], stored_sources: QuerySet[StoredSource]) -> list[Stale]:
         """Forgets the stored sources that are gone, and gives those that have changed, newest first."""
@@ -80,7 +80,7 @@ class Indexer:
         batch: list[Work] = []
         unread, room = 0, 1 << 20  # the first is small, so that the newest sessions show at once
         for one in stale:
-            saved = StoredSource.objects.filter(key=one.source.key).values_list("readers") if one.is_resumable else ()
+            saved = StoredSource.here().filter(key=one.source.key).values_list("readers") if one.is_resumable else ()
             batch.append((one.source, next((bytes(readers) for (readers,) in saved if readers), None)))
             unread += one.unread
             if unread >= room or len(batch) >= BATCH_SESSIONS:

@@ -2,22 +2,28 @@
 
 from django.db import models
 
+from throughline_site.core import team
+from throughline_site.core.models import OnAMachine
 
-class Source(models.Model):
+
+class Source(OnAMachine):
     """The files of one session as they were last read, also where they turned out to hold none."""
 
-    key = models.TextField(primary_key=True)
+    key = models.TextField()
     signature = models.CharField(max_length=16)
     size = models.BigIntegerField()
     is_resumable = models.BooleanField()
     problem = models.TextField(blank=True)
     readers = models.BinaryField(null=True)
 
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["key", "machine"], name="one_source_per_machine")]
+
     def __str__(self) -> str:
         return self.key
 
 
-class Session(models.Model):
+class Session(OnAMachine):
     id = models.TextField(primary_key=True)
     provider = models.CharField(max_length=20)
     title = models.TextField()
@@ -45,6 +51,11 @@ class Session(models.Model):
 
     def __str__(self) -> str:
         return self.title
+
+    @property
+    def is_here(self) -> bool:
+        """Only then do its paths mean anything to this process."""
+        return self.machine == team.machine_id()
 
 
 class Detail(models.Model):

@@ -1,4 +1,4 @@
-"""A session belongs to the project that holds its working folder."""
+"""A session belongs to the project that holds its working folder, on its own machine."""
 
 import os
 from collections.abc import Callable
@@ -16,21 +16,27 @@ def sessions_of(project_id: int) -> QuerySet[Session]:
     if project_id == EVERY_PROJECT:
         return Session.objects.all()
     held = Q(pk__in=[])
-    for identity, path in Checkout.objects.filter(project=project_id).values_list("identity", "path"):
-        # A range, because SQLite's LIKE would take another folder's name in other letter case for this one.
-        inside = Q(cwd=path) | Q(cwd__gt=path + os.sep, cwd__lt=path + chr(ord(os.sep) + 1))
-        held |= Q(repository=identity) | (Q(repository="") & inside)
+    for place in Checkout.objects.filter(project=project_id).values_list("machine", "identity", "path"):
+        held |= held_by(*place)
     return Session.objects.filter(held)
 
 
-def project_namer() -> Callable[[str, str], str]:
-    """Names a session's project from its repository and folder. One that is not registered goes by its path."""
-    checkouts = list(Checkout.objects.values_list("identity", "path", "project__name"))
+def held_by(machine: str, identity: str, path: str) -> Q:
+    # A range, because SQLite's LIKE would take another folder's name in other letter case for this one.
+    inside = Q(cwd=path) | Q(cwd__gt=path + os.sep, cwd__lt=path + chr(ord(os.sep) + 1))
+    return Q(machine=machine) & (Q(repository=identity) | (Q(repository="") & inside))
+
+
+def project_namer() -> Callable[[str, str, str], str]:
+    """Names a session's project from its machine, repository and folder. An unregistered one goes by its path."""
+    checkouts = list(Checkout.objects.values_list("machine", "identity", "path", "project__name"))
 
     @cache
-    def name(repository: str, cwd: str) -> str:
-        for identity, path, project in checkouts:
-            if repository == identity or (not repository and PurePath(cwd).is_relative_to(path)):
+    def name(machine: str, repository: str, cwd: str) -> str:
+        for its_machine, identity, path, project in checkouts:
+            if machine == its_machine and (
+                repository == identity if repository else PurePath(cwd).is_relative_to(path)
+            ):
                 return project
         return repository or cwd or "unknown"
 

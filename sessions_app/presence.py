@@ -1,26 +1,36 @@
 """Which sessions are live, and what each agent is doing. Worked out when asked, because time alone changes it."""
 
 import os
+import socket
 import time
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
+import msgspec
 from django.db.models import Q
 
 from sessions_app import marks
-from sessions_app.facts import PRIMARY, Agent
+from sessions_app.facts import PRIMARY, Agent, Present, Running
 from sessions_app.models import Session
 from sessions_app.processes import is_running
 from sessions_app.providers import PROVIDERS
 from sessions_app.providers.base import Registration
+from throughline_site.core import bulletins, team
+from throughline_site.core.models import Bulletin
 
 UNREGISTERED_SECONDS, ACTIVE_SECONDS, WARM_SECONDS = 15, 45, 300
 _WRITE_LAG_SECONDS = 1  # a client writes its transcript a moment after it runs a hook
 _MARK_SECONDS = 7 * 86_400
 
 
+def own_name() -> str | None:
+    """One person's machine needs none."""
+    return socket.gethostname() if team.services() else None
+
+
 class Presence:
-    """As of one moment."""
+    """As of one moment. This machine's sessions are looked at; for the others, their machine's word is taken."""
 
     def __init__(self) -> None:
         self.now = time.time()
@@ -38,16 +48,48 @@ class Presence:
         return Q(modified_at__gte=self.now - WARM_SECONDS)
 
     def named(self) -> list[str]:
-        """The sessions that a registry or a hook speaks of."""
-        return [*(id for registry in self._registries.values() for id in registry or ()), *self._marks]
+        """The sessions that a registry, a hook or another machine speaks of."""
+        registered = (id for registry in self._registries.values() for id in registry or ())
+        return [*registered, *self._marks, *(id for _, id in self._elsewhere)]
+
+    def machine_of(self, session: Session) -> str | None:
+        return own_name() if session.is_here else str(self._bulletins.get(session.machine, session.machine))
+
+    def window(self, session: Session) -> int | None:
+        """As the status line gave it."""
+        if session.is_here:
+            return marks.read(f"{session.id}.status.json").get("window")
+        return self._elsewhere.get((session.machine, session.id), Running()).window
+
+    def running(self, session: Session) -> Running:
+        status, waiting_for = self.registration(session) or (None, "")
+        return Running(status, waiting_for, self.window(session))
+
+    @cached_property
+    def _bulletins(self) -> dict[str, Bulletin]:
+        return {bulletin.machine: bulletin for bulletin in bulletins.of_others()}
+
+    @cached_property
+    def _elsewhere(self) -> dict[tuple[str, str], Running]:
+        return {
+            (machine, id): running
+            for machine, bulletin in self._bulletins.items()
+            if bulletin.is_current
+            for id, running in msgspec.convert(bulletin.presence, Present).live.items()
+        }
 
     def registration(self, session: Session) -> Registration | None:
+        if not session.is_here:
+            said = self._elsewhere.get((session.machine, session.id), Running())
+            return None if said.status is None else Registration(said.status, said.waiting_for)
         mark = self._current_mark(session)
         if mark.get("state") == "waiting" and is_running(mark["pid"], started_by_ms=mark["at"] * 1000):
             return Registration("needs_input", "permission")
         return (self._registries.get(session.provider) or {}).get(session.id)
 
     def is_live(self, session: Session) -> bool:
+        if not session.is_here:
+            return (session.machine, session.id) in self._elsewhere
         if self.registration(session):
             return True
         if self._current_mark(session).get("state") == "ended":

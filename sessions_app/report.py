@@ -77,6 +77,7 @@ def _facts(session: SessionView) -> list[tuple[str, object]]:
         ("Provider", session.provider),
         ("Project", session.project),
         ("Folder", session.cwd),
+        *([("Machine", session.machine)] if session.machine else []),
         ("Started", _time(session.started_at)),
         ("Last activity", _time(session.last_activity_at)),
         ("Wall time", duration(session.wall_seconds)),

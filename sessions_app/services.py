@@ -68,7 +68,7 @@ def list_sessions(
 def list_all_sessions(
     caller: Caller, provider: Label | None = None, live: bool | None = None, title: Label | None = None
 ) -> Sessions:
-    """List every session on this machine, the latest first."""
+    """List every session, the latest first."""
     viewer = Viewer(project_namer())
     return Sessions(
         [viewer.summary(one) for one in _matching(caller, viewer, provider, live, title).order_by("-recency")]
@@ -78,8 +78,8 @@ def list_all_sessions(
 @operation(by=Role.AGENT, reads=True, route="GET sessions/{id}", command="sessions show", machine_wide=True)
 def get_session(caller: Caller, id: Name) -> SessionView:
     """Show one session: its agents, context, warnings, plan and activity. The start of its id is enough."""
-    view = _view(caller, id)
-    view.git = worktree_at(view.cwd) if view.live else None
+    view = _view(caller, session := find_session(caller, id))
+    view.git = worktree_at(view.cwd) if view.live and session.is_here else None
     return view
 
 
@@ -91,7 +91,7 @@ def look_at_sessions(caller: Caller, id: Name | None = None) -> Any:
         return {
             "results": [_only(row, "id", "provider", "title", "status", "live", "branch", "signal") for row in rows]
         }
-    view = _view(caller, id)  # without git, which could hold other calls up
+    view = _view(caller, find_session(caller, id))  # without git, which could hold other calls up
     fields = (
         "id",
         "parent",
@@ -112,7 +112,8 @@ def look_at_sessions(caller: Caller, id: Name | None = None) -> Any:
 def get_session_report(caller: Caller, id: Name) -> Markdown:
     """Write a session's retrospective, as Markdown."""
     view = get_session(caller, id)
-    return Markdown(retrospective(view, plan_limits() if view.live and not caller.is_member else []))
+    limits = plan_limits(caller.project_id) if view.live and not caller.is_member else []
+    return Markdown(retrospective(view, [one for one in limits if one.machine == view.machine]))
 
 
 @operation(by=Role.AGENT, reads=True, tool_for=HUMANS, route="GET usage", command="sessions usage", machine_wide=True)
@@ -133,7 +134,7 @@ def get_plan_limits(caller: Caller) -> Limits:
         from sessions_app import claude_usage
 
         claude_usage.refresh(wait=caller.door == "command")
-    return Limits(plan_limits())
+    return Limits(plan_limits(caller.project_id))
 
 
 def sessions_seen_by(caller: Caller) -> QuerySet[Session]:
@@ -142,9 +143,9 @@ def sessions_seen_by(caller: Caller) -> QuerySet[Session]:
     return reduce(or_, map(sessions_of, caller.projects), Session.objects.none())
 
 
-def _view(caller: Caller, id: str) -> SessionView:
+def _view(caller: Caller, session: Session) -> SessionView:
     """A collision is told even when the other session is not the caller's to see, but without its name."""
-    view = Viewer(project_namer()).view(find_session(caller, id))
+    view = Viewer(project_namer()).view(session)
     if others := {one.other_session for one in view.warnings if one.other_session}:
         hidden = others - set(sessions_seen_by(caller).filter(id__in=others).values_list("id", flat=True))
         for one in view.warnings:

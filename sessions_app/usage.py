@@ -40,25 +40,25 @@ def usage_by(
     sessions: QuerySet[Session],
     since: date | None,
     until: date | None,
-    project_of: Callable[[str, str], str],
+    project_of: Callable[[str, str, str], str],
 ) -> dict[str, list[Usage]]:
     """The rows of each grouping, and under "total" the one row of their sum. Days are the machine's own."""
     settle()
     rows = Spend.objects.filter(session__in=sessions) if sessions.query.has_filters() else Spend.objects.all()
     rows = rows.filter(slot__gte=_slot_at(since)) if since else rows
     rows = rows.filter(slot__lt=_slot_at(until + timedelta(1))) if until and until < date.max else rows
-    where = ("session__repository", "session__cwd") if "project" in groupings else ("session", "session")
+    where = ("session__machine", "session__repository", "session__cwd") if "project" in groupings else ("session",) * 3
     day_of = cache(lambda slot: date.fromtimestamp(slot * SLOT_SECONDS).isoformat())
     namers: dict[str, Callable[[Any], str]] = {
         "day": lambda row: day_of(row[1]),
         "model": lambda row: row[2] or "unknown",
         "session": lambda row: row[0],
-        "project": lambda row: project_of(row[4], row[5]),
+        "project": lambda row: project_of(*row[4:7]),
         "total": lambda row: "total",
     }
     groups: dict[str, dict[str, list[Any]]] = {name: defaultdict(list) for name in (*groupings, "total")}
     for row in rows.values_list("session", "slot", "model", "size_step", *where, *_COUNTS, "hour_cache_write"):
-        messages, fresh, written, read, output, for_an_hour = row[6:]
+        messages, fresh, written, read, output, for_an_hour = row[7:]
         total = fresh + written + read + output
         if rate := prices.rates(row[2], row[1] * SLOT_SECONDS // 86_400, row[3]):
             cost = fresh * rate[0] + written * rate[1] + read * rate[2] + output * rate[3] + for_an_hour * rate[4]

@@ -7,7 +7,7 @@ from shlex import quote
 import msgspec
 from django.db.models import Q, QuerySet
 
-from sessions_app import marks, prices
+from sessions_app import prices
 from sessions_app.drift import Spell, spells_of
 from sessions_app.facts import PRIMARY, Agent, Inventory, PlanItem, Signal, Snapshot
 from sessions_app.models import Detail, Session
@@ -44,6 +44,7 @@ class SessionSummary(msgspec.Struct):
     all_agent_context: int
     signal: Signal | None  # in a list, of live sessions only
     skipped_lines: int
+    machine: str | None  # none for one person's own
 
 
 class SkillUse(msgspec.Struct):
@@ -128,7 +129,7 @@ def moment(seconds: float) -> datetime:
 class Viewer:
     """Presents any number of sessions as of one moment."""
 
-    def __init__(self, project_of: Callable[[str, str], str]) -> None:
+    def __init__(self, project_of: Callable[[str, str, str], str]) -> None:
         self.presence = Presence()
         self._project_of = project_of
 
@@ -143,7 +144,7 @@ class Viewer:
         live = {session.id: session for session in candidates if self.presence.is_live(session)}
         details = list(Detail.objects.filter(pk__in=live).values_list("pk", "snapshot", "edits"))
         edits = {
-            id: Edits(live[id].title, live[id].started_at, live[id].ended_at, bytes(packed))
+            id: Edits(live[id].machine, live[id].title, live[id].started_at, live[id].ended_at, bytes(packed))
             for id, _, packed in details
         }
         spells = spells_of([id for id in live if live[id].first_edit_at])
@@ -158,7 +159,10 @@ class Viewer:
         statuses = self.presence.statuses(session, snapshot.agents)
         summary = self._summary(session, snapshot.agents, statuses)
         running = [agent for agent in snapshot.agents if statuses[agent.id] not in ("finished", "stopped")]
-        shares = {one.id: round(one.context / window, 4) for one in running if (window := _window_of(one, snapshot))}
+        shown = self.presence.window(session)
+        shares = {
+            one.id: round(one.context / window, 4) for one in running if (window := _window_of(one, snapshot, shown))
+        }
         registration = self.presence.registration(session)
         waiting_for = (registration and registration.waiting_for) or "question"
         glance = Glance(
@@ -180,7 +184,7 @@ class Viewer:
             **msgspec.structs.asdict(summary),
             approval_mode=snapshot.approval_mode or None,
             flow_score=flow_score(snapshot),
-            agents=self._agents(snapshot, statuses),
+            agents=self._agents(snapshot, statuses, self.presence.window(session)),
             composition=composition_of(snapshot.agents),
             timeline=timeline_of(
                 snapshot.agents, session.started_at, session.started_at + summary.wall_seconds + 0.999
@@ -199,7 +203,7 @@ class Viewer:
             session.title,
             status,
             self.presence.is_live(session),
-            self._project_of(session.repository, session.cwd),
+            self._project_of(session.machine, session.repository, session.cwd),
             session.cwd,
             session.branch or None,
             session.model or None,
@@ -211,17 +215,18 @@ class Viewer:
             session.all_agent_context,
             agents[0].signal if agents else None,
             session.skipped_lines,
+            self.presence.machine_of(session),
         )
 
     def _wall_seconds(self, start: float, end: float, status: str) -> int:
         return int((max(end, self.presence.now) if status in RUNNING else end) - start) if start else 0
 
-    def _agents(self, snapshot: Snapshot, statuses: dict[str, str]) -> list[AgentView]:
+    def _agents(self, snapshot: Snapshot, statuses: dict[str, str], shown: int | None) -> list[AgentView]:
         depths: dict[str | None, int] = {None: -1}
         views = []
         for agent in snapshot.agents:
             depths[agent.id] = depths[agent.parent] + 1
-            window = _window_of(agent, snapshot)
+            window = _window_of(agent, snapshot, shown)
             views.append(
                 AgentView(
                     agent.id,
@@ -264,12 +269,12 @@ def _snapshot_of(session: Session) -> Snapshot:
     return decode_snapshot(found[0][0]) if found else Snapshot(session.id, agents=[Agent(PRIMARY)])  # it has just gone
 
 
-def _window_of(agent: Agent, snapshot: Snapshot) -> int | None:
+def _window_of(agent: Agent, snapshot: Snapshot, in_status_line: int | None) -> int | None:
     """The client's word where it gave one; otherwise the most that the model takes."""
     told = agent.window
     if not told and agent.model == snapshot.agents[0].model:
         told = snapshot.inventory.window if snapshot.inventory else None
-        told = marks.read(f"{snapshot.id}.status.json").get("window") or told
+        told = in_status_line or told
         told = told if told and told >= agent.context else None  # or it was of another model
     return told or (prices.context_window(agent.model, agent.ended_at) if agent.model else None)
 

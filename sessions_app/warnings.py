@@ -21,6 +21,7 @@ _edits = msgspec.msgpack.Decoder(list[tuple[float, str, str]])
 
 
 class Edits(NamedTuple):
+    machine: str
     title: str
     started_at: float
     ended_at: float
@@ -49,7 +50,8 @@ def warnings_of(
 ) -> list[SessionWarning]:
     """Newest first. `shares` is how full each running agent's window is; `edits` has this session's and its peers'."""
     found = [*_within(snapshot, shares), *_collisions(session.id, edits)]
-    found += _drift(session.id, session.cwd, edits[session.id].packed, spells) if spells and session.id in edits else []
+    if spells and session.id in edits:
+        found += _drift(session.id, session.cwd, edits[session.id].packed, spells, session.is_here)
     return sorted(found, key=lambda warning: warning.at, reverse=True)
 
 
@@ -57,10 +59,11 @@ def concurrent_edits(session: Session) -> dict[str, Edits]:
     if session.first_edit_at is None or session.last_edit_at is None:
         return {}
     concurrent = Detail.objects.filter(
+        session__machine=session.machine,
         session__last_edit_at__gte=session.first_edit_at - COLLISION_SECONDS,
         session__first_edit_at__lte=session.last_edit_at + COLLISION_SECONDS,
     )
-    columns = ("pk", "session__title", "session__started_at", "session__ended_at", "edits")
+    columns = ("pk", "session__machine", "session__title", "session__started_at", "session__ended_at", "edits")
     return {id: Edits(*rest) for id, *rest in concurrent.values_list(*columns)}
 
 
@@ -114,7 +117,8 @@ def _within(snapshot: Snapshot, shares: Mapping[str, float]) -> Iterator[Session
 def _collisions(session_id: str, edits: Mapping[str, Edits]) -> Iterator[SessionWarning]:
     own = edits.get(session_id)
     for id, other in edits.items() if own else ():
-        if own and id != session_id and other.started_at <= own.ended_at and own.started_at <= other.ended_at:
+        is_a_peer = own and id != session_id and other.machine == own.machine
+        if own and is_a_peer and other.started_at <= own.ended_at and own.started_at <= other.ended_at:
             for path, at in _common_edits(own.packed, other.packed):
                 message = f"The session “{other.title}” edited {path} at about the same time."
                 key = _key(*sorted((id, session_id)), path)  # the same from either side
@@ -122,9 +126,9 @@ def _collisions(session_id: str, edits: Mapping[str, Edits]) -> Iterator[Session
 
 
 @lru_cache(maxsize=256)
-def _drift(session_id: str, cwd: str, edits: bytes, spells: tuple[Spell, ...]) -> list[SessionWarning]:
+def _drift(session_id: str, cwd: str, edits: bytes, spells: tuple[Spell, ...], is_here: bool) -> list[SessionWarning]:
     found = []
-    for package, files in strayed(_edits.decode(edits), spells, cwd).items():
+    for package, files in strayed(_edits.decode(edits), spells, cwd, is_here=is_here).items():
         path, at = max(files.items(), key=lambda pair: pair[1])
         others = f" and {len(files) - 1} more" * (len(files) > 1)
         message = f"It edited {path}{others}, outside the paths of its package {package}."

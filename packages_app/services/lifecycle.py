@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from packages_app import claims, graph, policy
 from packages_app.models import CLOSED, OPEN, Claim, Package, PackageView, Status
-from throughline_site.core import relays
+from throughline_site.core import bulletins
 from throughline_site.core.arguments import Name, Number, Prose, Text
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.operations import AGENTS, BOTH, HUMANS, operation
@@ -103,7 +103,7 @@ def carry_on(caller: Caller, package: Package) -> bool:
     """A session that works on a package which an ended session left in the same worktree becomes its holder."""
     is_candidate = caller.role is Role.AGENT and caller.session and package.holder != caller.identity
     claim = _claim_here(caller, package) if is_candidate else None
-    if claim is None or relays.liveness([claim.session]).get(claim.session) is not False:
+    if claim is None or bulletins.liveness([claim.session]).get(claim.session) is not False:
         return False
     package.change(caller, holder=caller.identity, claimed_at=timezone.now())
     package.log(caller, f"Taken over by {caller.identity} from {claim.holder}, which has ended")
@@ -118,7 +118,7 @@ def _claim_here(caller: Caller, package: Package) -> Claim | None:
 
 def _is_left_here(caller: Caller, package: Package) -> bool:
     claim = _claim_here(caller, package)
-    return claim is not None and not relays.liveness([claim.session]).get(claim.session)
+    return claim is not None and not bulletins.liveness([claim.session]).get(claim.session)
 
 
 def commit(caller: Caller, package: Package) -> None:

@@ -1,6 +1,8 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
+import throughline_site.core.team
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -11,6 +13,10 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Session",
             fields=[
+                (
+                    "machine",
+                    models.CharField(default=throughline_site.core.team.machine_id, editable=False, max_length=32),
+                ),
                 ("id", models.TextField(primary_key=True, serialize=False)),
                 ("provider", models.CharField(max_length=20)),
                 ("title", models.TextField()),
@@ -39,7 +45,12 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Source",
             fields=[
-                ("key", models.TextField(primary_key=True, serialize=False)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "machine",
+                    models.CharField(default=throughline_site.core.team.machine_id, editable=False, max_length=32),
+                ),
+                ("key", models.TextField()),
                 ("signature", models.CharField(max_length=16)),
                 ("size", models.BigIntegerField()),
                 ("is_resumable", models.BooleanField()),
@@ -90,6 +101,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="session",
             index=models.Index(fields=["repository", "recency"], name="session_by_repository"),
+        ),
+        migrations.AddConstraint(
+            model_name="source",
+            constraint=models.UniqueConstraint(fields=("key", "machine"), name="one_source_per_machine"),
         ),
         migrations.AddField(
             model_name="spend",

@@ -44,6 +44,24 @@ class Machine(models.Model):
         return cls.objects.filter(seen_at__gt=timezone.now() - cls.SILENCE)
 
 
+class Bulletin(models.Model):
+    """What a worker's machine or a laptop last said about its sessions, which only it can know."""
+
+    machine = models.CharField(max_length=32, primary_key=True)
+    name = models.TextField()
+    project = models.ForeignKey(Project, models.PROTECT, null=True, help_text="A laptop speaks to one project.")
+    seen_at = models.DateTimeField()
+    presence = models.JSONField(default=dict)
+    relays = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_current(self) -> bool:
+        return timezone.now() - self.seen_at < Machine.SILENCE
+
+
 class OnAMachine(models.Model):
     machine = models.CharField(max_length=32, default=team.machine_id, editable=False)
 

@@ -25,7 +25,7 @@ from packages_app.models import (
     Status,
 )
 from packages_app.services.sections import FOCUS
-from throughline_site.core import journal
+from throughline_site.core import bulletins, journal
 from throughline_site.core.markdown import clip, inline, labelled, quote
 from throughline_site.core.models import Project
 from throughline_site.core.prepared import Prepared, Slot
@@ -85,7 +85,8 @@ _DUE = _Listing(lambda: _binding().filter(revisit_on__lte=Slot("today")), Value(
 
 def active_context(project_id: int, session: str = "", worktree: str = "") -> str:
     """With a session or a worktree that has a package in hand, that package comes first."""
-    found = leads.own_among(_claims(project_id, session, worktree), session, worktree) if session or worktree else None
+    claims = _claims(project_id, session, worktree) if session or worktree else []
+    found = leads.own_among(claims, session, worktree, bulletins.liveness)
     lead = found[1] + _lead(found[0].package) if found else ""
     head, rest = _as_of(project_id, _moment(project_id), size(lead))
     return head + lead + rest

@@ -1,9 +1,7 @@
 """Puts a session's own package at the head of the active context. Hooks import this, so it stays light."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, TypeVar
-
-from throughline_site.core import relays
 
 _OWN = "This session holds it: carry on."
 _BY_LIVENESS = {
@@ -25,12 +23,14 @@ class Held(Protocol):
 H = TypeVar("H", bound=Held)
 
 
-def own_among(claims: Sequence[H], session: str, worktree: str) -> tuple[H, str] | None:
+def own_among(
+    claims: Sequence[H], session: str, worktree: str, liveness: Callable[[Iterable[str]], dict[str, bool]]
+) -> tuple[H, str] | None:
     """The claim to lead with, and the words that open it. `claims` are newest first."""
     if own := next((one for one in claims if session and one.session == session), None):
         return own, _opening(_OWN)
     here = [one for one in claims if worktree and one.worktree == worktree]
-    live = relays.liveness(one.session for one in here)
+    live = liveness(one.session for one in here)
     for state, words in _BY_LIVENESS.items():
         if found := next((one for one in here if live.get(one.session) is state), None):
             return found, _opening(words)

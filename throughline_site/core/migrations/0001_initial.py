@@ -93,6 +93,25 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Bulletin",
+            fields=[
+                ("machine", models.CharField(max_length=32, primary_key=True, serialize=False)),
+                ("name", models.TextField()),
+                ("seen_at", models.DateTimeField()),
+                ("presence", models.JSONField(default=dict)),
+                ("relays", models.JSONField(default=dict)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        help_text="A laptop speaks to one project.",
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        to="core.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Token",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),

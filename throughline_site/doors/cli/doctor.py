@@ -92,9 +92,9 @@ def _generated_files() -> Iterator[Finding]:
 
 
 def _transcripts() -> Iterator[Finding]:
-    problems = [*Indexer().index_all(), *Source.objects.exclude(problem="").values_list("problem", flat=True)]
-    skipped = Session.objects.filter(skipped_lines__gt=0).count()
-    detail = f"{Session.objects.count():,} sessions indexed" + f"; {skipped:,} have lines that are not JSON" * bool(
+    problems = [*Indexer().index_all(), *Source.here().exclude(problem="").values_list("problem", flat=True)]
+    skipped = Session.here().filter(skipped_lines__gt=0).count()
+    detail = f"{Session.here().count():,} sessions indexed" + f"; {skipped:,} have lines that are not JSON" * bool(
         skipped
     )
     yield Finding("transcripts", "ok", detail)

@@ -57,7 +57,8 @@ def _usage(report: Json) -> str:
 def _limits(limits: list[Json]) -> str:
     rows = [
         [
-            *(one["provider"], one["window"], f"{one['used_percent']:.0f}%"),
+            " on ".join(filter(None, (one["provider"], one["machine"]))),
+            *(one["window"], f"{one['used_percent']:.0f}%"),
             *(_when(one["resets_at"]) + " (passed)" * one["has_reset"], f"{duration(one['age_seconds'])} ago"),
         ]
         for one in limits

@@ -17,8 +17,8 @@ from throughline_site.doors.server.database import open_database
 def index(as_json: bool) -> None:
     """Read what is new in Claude Code's and Codex's transcripts. A running server does this by itself."""
     open_database()
-    problems = [*_index(), *Source.objects.exclude(problem="").values_list("problem", flat=True)]
-    count = Session.objects.count()
+    problems = [*_index(), *Source.here().exclude(problem="").values_list("problem", flat=True)]
+    count = Session.here().count()
     text = f"{count:,} sessions are indexed." + " Some files are not; `throughline doctor` says why." * bool(problems)
     report({"sessions": count, "problems": problems}, text, as_json=as_json)
 

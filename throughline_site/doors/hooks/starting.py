@@ -55,7 +55,7 @@ def _without_server(local: LocalState, origin: dict[str, str]) -> str:
         _run(local, "render", "--context-only")
         saved = read_json_object(local.context_path)
     leads = [SimpleNamespace(**one) for one in saved.get("leads", [])]
-    if found := own_among(leads, origin["session"], origin.get("worktree", "")):
+    if found := own_among(leads, origin["session"], origin.get("worktree", ""), relays.liveness):
         return str(saved["head"] + found[1] + found[0].text + saved["rest"])
     return str(saved.get("text", ""))
 

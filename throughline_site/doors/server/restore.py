@@ -9,10 +9,11 @@ from django.db import DatabaseError, connection, transaction
 
 from gates_app.builds.lease import is_alive
 from gates_app.models import ACTIVE, Run
+from sessions_app import store
 from throughline_site.core import backups, config, projects, team
 from throughline_site.core.files import write_atomically
 from throughline_site.core.local import LocalState
-from throughline_site.core.models import Checkout, Machine, OnAMachine, Project
+from throughline_site.core.models import Bulletin, Checkout, Machine, OnAMachine, Project
 from throughline_site.core.refusals import WrongState
 from throughline_site.doors.server import control
 from throughline_site.doors.server.database import open_database
@@ -36,6 +37,8 @@ def restore(source: Path) -> Path | None:
             kept = _keep_present_state(is_readable)
             _put_in_place(draft, extras)
     open_database()
+    if team.services():  # homes may have changed places, so each reads its transcripts again
+        store.clear()
     render_now(Checkout.in_use())
     if server:
         relaunch(server)
@@ -90,6 +93,7 @@ def _put_in_place(draft: Path, extras: backups.Extras) -> None:
         if team.services() or extras.machine != team.ONLY_MACHINE:
             search.rebuild()
         Machine.objects.all().delete()
+        Bulletin.objects.all().delete()
         Checkout.objects.update(rendered_by="")
         if extras.machine == team.machine_id() or not Checkout.here().exists():
             _stand_in_for(extras)
@@ -98,7 +102,8 @@ def _put_in_place(draft: Path, extras: backups.Extras) -> None:
 def _stand_in_for(extras: backups.Extras) -> None:
     """This home takes the place of the one that made the backup."""
     for model in apps.get_models():
-        if issubclass(model, OnAMachine) and extras.machine != team.machine_id():
+        is_kept = issubclass(model, OnAMachine) and model._meta.app_label != "sessions_app"  # the index is read again
+        if is_kept and extras.machine != team.machine_id():
             model._default_manager.filter(machine=extras.machine).update(machine=team.machine_id())
     for name, content in extras.files.items():
         *folders, file = name.split("/")

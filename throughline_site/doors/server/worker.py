@@ -13,6 +13,7 @@ from django.db import DatabaseError
 from django.utils import timezone
 from filelock import FileLock, Timeout
 
+from sessions_app.publishing import Publisher
 from sessions_app.watcher import watcher
 from throughline_site.celery import index_sessions, run_job
 from throughline_site.core import config, jobs, team
@@ -71,6 +72,7 @@ class Duties(threading.Thread):
         from throughline_site.doors.dashboard.across import Announcer
 
         Announcer().start()
+        Publisher().start()
         while not self._stopping.is_set():
             try:
                 Machine.beat(socket.gethostname())

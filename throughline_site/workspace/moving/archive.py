@@ -39,7 +39,7 @@ EXPORTED = {
 LEFT_OUT = {
     "secrets and consent": ("core.Token", "core.LoginLink", "core.Device", "gates_app.Approval"),
     "this home's own": ("core.Project", "core.Checkout", "core.Job", "workspace.Dismissal", "workspace.Notice"),
-    "this team's own": ("core.Machine", "core.Period"),
+    "this team's own": ("core.Machine", "core.Bulletin", "core.Period"),
     "rebuilt": (
         "packages_app.Wait",
         "packages_app.PackageLabel",

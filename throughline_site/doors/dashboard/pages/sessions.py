@@ -53,7 +53,7 @@ def rail(visit: Visit) -> dict[str, Any]:
             {"id": one.id, "title": one.title, "status": one.status, "warned": one.id in flagged}
         )
     for past in Session.objects.exclude(id__in=[one.id for one in live]).order_by("-recency")[:RECENT_IN_RAIL]:
-        groups[project_of(past.repository, past.cwd)].append(
+        groups[project_of(past.machine, past.repository, past.cwd)].append(
             {"id": past.id, "title": past.title, "at": moment(past.ended_at)}
         )
     projects = [
@@ -89,7 +89,11 @@ def session(visit: Visit) -> dict[str, Any]:
         "axis": (labels[0], labels[-1]),
         "running_shells": sum(shell.status == "running" for shell in view.shells),
         "steps_done": sum(item.status == "completed" for item in view.plan),
-        "limits": [one for one in services.get_plan_limits(visit.caller).limits if one.provider == view.provider]
+        "limits": [
+            one
+            for one in services.get_plan_limits(visit.caller).limits
+            if (one.provider, one.machine) == (view.provider, view.machine)
+        ]
         if view.live
         else [],
         "topics": {f"session {view.id}", "presence"},
@@ -125,14 +129,19 @@ def history(visit: Visit) -> dict[str, Any]:
     rows = Session.objects.filter(**{"provider": filters["provider"]} if "provider" in filters else {})
     if words := filters.get("q"):
         rows = rows.filter(Q(title__icontains=words) | Q(branch__icontains=words) | Q(id__startswith=words))
-    places: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for place in Session.objects.values_list("repository", "cwd").distinct():
+    places: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
+    for place in Session.objects.values_list("machine", "repository", "cwd").distinct():
         places[project_of(*place)].append(place)
     if "folder" in filters:
-        rows = rows.filter(cwd__in=[cwd for _, cwd in places.get(filters["folder"], ())])
+        folders: dict[str, list[str]] = defaultdict(list)
+        for machine, _, cwd in places.get(filters["folder"], ()):
+            folders[machine].append(cwd)
+        rows = rows.filter(
+            Q(*(Q(machine=one, cwd__in=cwds) for one, cwds in folders.items()), pk__in=[], _connector=Q.OR)
+        )
 
     def present(one: Session) -> tuple[Session, str, Any]:
-        return one, project_of(one.repository, one.cwd), moment(one.ended_at)
+        return one, project_of(one.machine, one.repository, one.cwd), moment(one.ended_at)
 
     page = paginate(rows, ("recency",), present, cursor=filters.get("cursor"), limit=HISTORY_PAGE, reverse=True)
     return {
