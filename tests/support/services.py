@@ -43,6 +43,9 @@ class Postgres:
 
     def answers(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()
+        return self.accepts()
+
+    def accepts(self):
         with contextlib.suppress(psycopg.OperationalError), psycopg.connect(self.url("postgres")):
             return True
 
