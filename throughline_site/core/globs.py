@@ -1,7 +1,7 @@
 """The paths that a package or a decision declares. Hooks import this, so it stays light.
 
 A plain path is that file or folder. `*` stays inside one folder, `**` crosses any number, and `{a,b}` is either.
-A pattern with no slash, such as `*.sql`, applies at any depth.
+A pattern with no slash, such as `*.sql`, applies at any depth. One that names a folder takes all that is in it.
 """
 
 import re
@@ -14,6 +14,7 @@ _MOST_CHOICES = 64
 _SPECIAL = re.compile(r"[*?\[\]]")
 _UNFIXED = re.compile(r"[{\[].*[}\]]|[*?/\\.]+")
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_FOLDERS_THEN_NAME = re.compile(r"(?<![^/])\*\*(?=[^/*])")  # as in src/**.py
 _TEST = re.compile(
     r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|testdata|e2e)/|^(specs?|testing)/"
     r"|(^|/)(test_[^/]*|[^/]*_(test|spec)\.\w+|tests?\.\w+|conftest\.py)$|[.-](test|spec)\.\w+$"
@@ -66,7 +67,10 @@ def _readings(pattern: str) -> tuple[Parts, ...]:
 
 
 def _parts(text: str) -> Parts:
-    parts = tuple(part for part in text.split("/") if part not in ("", "."))
+    names = _FOLDERS_THEN_NAME.sub("**/*", text).split("/")
+    parts = tuple(part for part in names if part not in ("", "."))
+    if text.endswith("/") and not _takes_contents(parts):
+        parts += ("*",)
     return (_ANY_FOLDERS, *parts) if "/" not in text and _is_wild(text) else parts
 
 
@@ -98,8 +102,8 @@ def _matches(parts: Parts, names: Sequence[str]) -> bool:
 
 
 def _takes_contents(parts: Parts) -> bool:
-    """`src/*` takes folders whole too, but `*.sql` only files."""
-    return not parts or parts[-1] == "*" or not _is_wild(parts[-1])
+    """`src/*` and `plugin-*` take folders whole too, but `*.sql` only files."""
+    return not parts or "." not in parts[-1] or not _is_wild(parts[-1])
 
 
 def _could_meet(ours: Parts, theirs: Parts) -> bool:
