@@ -4,6 +4,7 @@ import json
 import shutil
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -138,6 +139,8 @@ def test_one_markdown_file_may_depend_on_a_package_made_here(human, make_package
         ("paths:\n\t- **/*.py", "paths_glob", ["**/*.py"]),
         ("paths: src/*.{js,ts}, docs/**", "paths_glob", ["src/*.{js,ts}", "docs/**"]),
         ("Status: In Progress\nassignee: @dev", "holder", "imported: @dev"),
+        ("paths: a/{b,{c,d}}/*, e", "paths_glob", ["a/{b,{c,d}}/*", "e"]),
+        ("status: doing\nassignee: |\n  dev\n  # ops", "holder", "imported: dev # ops"),
         ("labels: [@home, work]", "labels", ["@home", "work"]),
         ("created: 1 May 2026", "created_at", datetime(2026, 5, 1, tzinfo=UTC)),
     ],
@@ -146,6 +149,62 @@ def test_front_matter_as_people_type_it(human, lines, field, value):
     import_records(human, {"a.md": f"---\nid: 1.10\n{lines}\n---\n"})
 
     assert getattr(package("1.10"), field) == value
+
+
+def test_a_block_of_text_in_front_matter_is_left_as_it_is(human):
+    import_records(human, {"a.md": "---\nid: a\nsteps: |\n  - `make` it\n\n  - *now*\nowner: @dev\n---\n"})
+
+    assert log_of("a") == ["Kept from Markdown:\nsteps:\n- `make` it\n\n- *now*\n\nowner: @dev"]
+
+
+def test_a_hand_written_package_that_is_named_like_a_backlog_task(human):
+    summary = import_records(human, {"WEB-1 - Login.md": "# Login\nStatus: ready\n", "2 - Tax.md": "## Goal\nTax"})
+
+    assert (summary.format, package("WEB-1").title, package("2").goal) == ("Markdown", "Login", "Tax")
+
+
+def test_labels_over_the_limit_and_a_comments_other_fields_are_kept_as_text(human):
+    comment = {"id": 1, "issue_id": "a", "text": "Seen", "created_at": "01/02/2026", "mood": "calm"}
+    issue = {"id": "a", "title": "A", "labels": ",".join(map(str, range(201))), "comments": [comment]}
+
+    import_records(human, {"i.jsonl": json.dumps(issue)})
+
+    assert len(package("a").labels) == 200
+    assert log_of("a") == [
+        "Seen\n\nKept from Beads:\nmood: calm\ncreated_at: 01/02/2026",
+        "Kept from Beads:\nmore labels: - 200",
+    ]
+
+
+def test_a_link_is_not_followed_out_of_the_folder(tmp_path):
+    (folder := tmp_path / "plans").mkdir()
+    (folder / "a.txt").write_text("ours")
+    (folder / "a.md").symlink_to("a.txt")
+    assert gather(folder) == {"plans/a.md": b"ours"}
+    (tmp_path / "private").write_text("theirs")
+    (folder / "b.md").symlink_to("../private")
+
+    with pytest.raises(Invalid, match=r"b\.md is a link out of"):
+        gather(folder)
+    (folder / "tasks.json").symlink_to("../private")
+    with pytest.raises(Invalid, match=r"tasks\.json is a link out of"):
+        gather(folder)
+
+
+def test_a_repositorys_own_documents_are_not_taken_for_packages(tmp_path):
+    for folder in (".git", "docs"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "docs/0001-decimals.md").write_text("# Decimals\nStatus: accepted\n")
+
+    with pytest.raises(Invalid, match="name the folder that holds the packages"):
+        gather(tmp_path)
+
+
+def test_a_stream_with_no_end_is_refused(monkeypatch):
+    monkeypatch.setattr("throughline_site.workspace.moving.files.MAX_BYTES", 100)
+
+    with pytest.raises(Invalid, match="over the limit"):
+        gather(Path("/dev/zero"))
 
 
 def test_no_break_spaces_letter_case_and_whole_numbers_with_a_point(human):

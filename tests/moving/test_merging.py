@@ -192,3 +192,18 @@ def test_odd_values_are_imported_or_refused(human, fields, is_task):
         outcome = str(refusal)
 
     assert "added=" in outcome or "line 1" in outcome
+
+
+@pytest.mark.parametrize("criteria", ["", "## Acceptance criteria\n{} works."])
+def test_two_packages_with_one_id_and_no_goal_are_not_the_same(human, criteria):
+    for title in ("Login", "Export", "Login"):
+        import_records(human, {"001.md": f"# {title}\nStatus: ready\n{criteria.format(title)}"})
+
+    assert dict(Package.objects.values_list("key", "title")) == {"001": "Login", "001-2": "Export"}
+
+
+def test_a_package_with_no_goal_is_known_by_its_criteria_under_a_new_title(human):
+    for title in ("Login", "Sign in"):
+        import_records(human, {"001.md": f"# {title}\n## Acceptance criteria\nA password opens it."})
+
+    assert dict(Package.objects.values_list("key", "title")) == {"001": "Sign in"}

@@ -11,6 +11,8 @@ from throughline_site.doors.cli.operations import caller_here, render_unless_ser
 from throughline_site.workspace.moving.summary import Summary
 from throughline_site.workspace.services.moving import export_project, import_records
 
+_STDIN = "standard input"
+
 
 @output.with_json_option
 @click.command("import", help=import_records.doc, epilog="Give - as the PATH to read one file from standard input.")
@@ -18,11 +20,11 @@ from throughline_site.workspace.services.moving import export_project, import_re
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
 @click.option("--prefix", default="", help="Put this before each package's id, to keep two sources apart.")
 def import_(path: Path, dry_run: bool, prefix: str, as_json: bool) -> None:
-    from throughline_site.workspace.moving.files import gather
+    from throughline_site.workspace.moving.files import gather, read_whole
 
     caller = caller_here(import_records)
     gc.disable()  # nearly all that an import makes lives to its end
-    files = {"standard input": sys.stdin.buffer.read()} if str(path) == "-" else gather(path)
+    files = {_STDIN: read_whole(_STDIN, sys.stdin.buffer)} if str(path) == "-" else gather(path)
     summary = import_records(caller, binary_files=files, prefix=prefix, dry_run=dry_run)
     output.report(summary, _as_text(summary), as_json=as_json)
     if not dry_run:

@@ -3,8 +3,9 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
+from io import BytesIO
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from throughline_site.core.refusals import Conflict, Invalid
 
@@ -40,15 +41,27 @@ def gather(path: Path) -> dict[str, bytes]:
         found = [path / place for place in _PLACES if (path / place).exists()]
         if len(found) > 1:
             raise Invalid(f"{path} holds {' and '.join(map(str, found))}; import one at a time.")
-        path = found[0] if found else path
+        if not found and (path / ".git").exists() and any(path.glob("[!.]*/")):
+            raise Invalid(f"{path} is a repository with no tracker's files; name the folder that holds the packages.")
+        path = _inside(path, found[0]) if found else path
     if path.is_dir():
         paths = list(_documents_in(path))
         _refuse_if_large(path, sum(one.stat().st_size for one in paths), len(paths))
         top = path.resolve().name
         return {f"{top}{str(one)[len(str(path)) :] if path.parts else f'/{one}'}": one.read_bytes() for one in paths}
     _refuse_if_large(path, path.stat().st_size, 1)
-    content = path.read_bytes()
-    return _snapshot(path.resolve()) if content.startswith(SQLITE) else {path.name: content}
+    with path.open("rb") as stream:
+        content = read_whole(str(path), stream)
+    return _snapshot(path.resolve()) if content.startswith(SQLITE) and path.is_file() else {path.name: content}
+
+
+def read_whole(name: str, stream: BinaryIO) -> bytes:
+    """A pipe has no size to ask for."""
+    content = BytesIO()
+    while chunk := stream.read(2**20):
+        content.write(chunk)
+        _refuse_if_large(name, content.tell(), 1)
+    return content.getvalue()
 
 
 def _documents_in(top: Path) -> Iterator[Path]:
@@ -59,10 +72,18 @@ def _documents_in(top: Path) -> Iterator[Path]:
         folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
         for name in names:
             if not name.startswith(".") and (name.lower().endswith(MARKDOWN) or name == "config.yml"):
-                yield Path(folder, name)
+                path = Path(folder, name)
+                yield _inside(top, path) if path.is_symlink() else path
 
 
-def _refuse_if_large(path: Path, size: int, count: int) -> None:
+def _inside(top: Path, path: Path) -> Path:
+    """Someone else's repository could point a link at any file of the user's."""
+    if not Path(os.path.realpath(path)).is_relative_to(top.resolve()):
+        raise Invalid(f"{path} is a link out of {top}; put a copy in its place, or import what it points to.")
+    return path
+
+
+def _refuse_if_large(path: Path | str, size: int, count: int) -> None:
     if size > MAX_BYTES or count > MAX_FILES:
         raise Invalid(f"{path} is over the limit of {MAX_BYTES >> 30} GiB or {MAX_FILES:,} files; import it in parts.")
 

@@ -21,8 +21,9 @@ _UNQUOTED = re.compile(
 )
 _UNQUOTED_ITEM = re.compile(r"(?<=[\[,])\s*([@*][^,\]'\"]*)")
 _FLOW_LIST = re.compile(r"(?m)^[\w-]+:[ \t]+\[[^'\"\n]*$")
+_BLOCK_OF_TEXT = re.compile(r"(?m)(^[\w-]+:[ \t]+[|>][-+0-9]*[ \t]*\n(?:[ \t].*\n|\n)*)")
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
-_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
+_FENCE = re.compile(r"\s*+(`{3,}+(?!.*`)|~{3,})")
 _MARKER = re.compile(r"<!-- ([A-Z_:]+):(BEGIN|END) -->\s*")
 
 
@@ -102,8 +103,12 @@ def read_fields(text: str, place: Place) -> dict[str, Any]:
     def quoted(value: str) -> str:
         return "'" + value.strip().replace("'", "''") + "'"
 
-    text = _UNQUOTED.sub(lambda found: found[1] + quoted(found[2]), text.replace("\xa0", " "))
-    text = _FLOW_LIST.sub(lambda line: _UNQUOTED_ITEM.sub(lambda item: quoted(item[1]), line[0]), text)
+    def mended(part: str) -> str:
+        part = _UNQUOTED.sub(lambda found: found[1] + quoted(found[2]), part)
+        return _FLOW_LIST.sub(lambda line: _UNQUOTED_ITEM.sub(lambda item: quoted(item[1]), line[0]), part)
+
+    parts = _BLOCK_OF_TEXT.split(text.replace("\xa0", " "))
+    text = "".join(part if at % 2 else mended(part) for at, part in enumerate(parts))
     text = re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), text)
     try:
         fields = _build(text) or {}

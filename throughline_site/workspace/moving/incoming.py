@@ -17,6 +17,7 @@ from throughline_site.workspace.moving.summary import Notes
 MAX_VALUE = 1_000_000
 HOLDER = "imported"
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+_ITEM = re.compile(r"(?:\{(?:[^{}]|\{[^{}]*\})*\}|[^,])+")  # a comma in braces belongs to a glob
 _CONTROLS = re.compile(rf"[{CONTROL}]+")
 _STATUS_WORDS = {
     Status.DRAFT: "draft, deferred, blocked, pinned, on hold, backlog, idea, proposed, icebox, later",
@@ -92,7 +93,7 @@ class Incoming:
         names = []
         for name in fields:
             value = self.rest.pop(name, None) or []
-            items = re.split(r",(?![^{]*})", value) if isinstance(value, str) else value
+            items = _ITEM.findall(self.as_text(value)) if isinstance(value, str) else value
             items = items if isinstance(items, list) else [items]
             found = [one_line(self.as_text(one)) for one in items if one is not None]
             names += [one for one in found if 0 < len(one) <= limit]
@@ -131,8 +132,8 @@ class Incoming:
                 self.notes.add("A status that has no match here became draft, with a label", f"{self.id} ({word})")
         self.values["status"] = status or Status.DRAFT
         if status == Status.IN_PROGRESS:
-            self.values["holder"] = f"{HOLDER}: {holder}" if holder else HOLDER
-        elif holder:
+            self.values["holder"] = clip(f"{HOLDER}: {one_line(holder)}", MAX_NAME) if holder else HOLDER
+        if holder not in self.values.get("holder", ""):
             self.rest["assignee"] = holder
 
     def kept(self, source: str) -> str:

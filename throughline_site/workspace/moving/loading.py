@@ -10,6 +10,7 @@ from packages_app import graph
 from packages_app.models import CLOSED, LogEntry, Package, Status
 from packages_app.services.lifecycle import SHORTEST_CRITERIA
 from packages_app.services.planning import free_slug
+from throughline_site.core.arguments import MAX_ITEMS
 from throughline_site.core.callers import Caller
 from throughline_site.core.models import JournalEntry
 from throughline_site.workspace.kinds import RECORDS
@@ -109,6 +110,9 @@ class _Loader:
                 record.rest[name] = values.get(name) and values[name].isoformat()
             values[name] = (values.get(name) or last) if applies else None
         values["holder"] = values.get("holder", "") if status == Status.IN_PROGRESS else ""
+        for name in ("labels", "paths_glob"):
+            if more := values.get(name, [])[MAX_ITEMS:]:
+                values[name], record.rest[f"more {name}"] = values[name][:MAX_ITEMS], more
         if status == Status.READY and len(values.get("acceptance_criteria", "").strip()) < SHORTEST_CRITERIA:
             record.notes.add("Ready as in the source, though with too few acceptance criteria to commit", record.id)
         if kept := record.kept(self.source):

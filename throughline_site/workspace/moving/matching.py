@@ -34,10 +34,10 @@ def digest(value: Any) -> str:
 def marks_of(record: Incoming) -> dict[str, str]:
     """What tells a changed record from another one with the same id: trackers reuse ids, and so do other projects."""
     created = record.values.get("created_at")
-    text = record.values.get(MAIN_TEXT[record.kind])
+    text = record.values.get(MAIN_TEXT[record.kind]) or record.values.get("acceptance_criteria")
     return {
         "@title": digest(record.values.get("title")),
-        "@text": digest(text),
+        "@text": digest(text) if text else "",
         "@created": digest(created) if created else "",
     }
 
@@ -67,7 +67,7 @@ def _likeness(record: Incoming, row: Imported) -> int:
     title, text, created = (bool(row.digests.get(name) == mark) for name, mark in marks.items())
     if marks["@created"] and row.digests.get("@created") and record.kind != "section":
         return 4 * created + 2 * title + text if created or (title and text) else 0
-    return 2 * title + text
+    return 2 * title + (text and bool(marks["@text"]))  # having no text is nothing in common
 
 
 def _numbers(records: list[Incoming], taken: set[str]) -> dict[Incoming, str]:

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from decisions_app.models import DecisionStatus
 from packages_app.models import CLOSED, Status
 from throughline_site.core.arguments import MAX_TITLE
-from throughline_site.workspace.moving.files import MARKDOWN, Files, Place, text_of
+from throughline_site.workspace.moving.files import MARKDOWN, Files, Place, opening, text_of
 from throughline_site.workspace.moving.front_matter import MarkdownFile, read_fields, read_file
 from throughline_site.workspace.moving.incoming import Batch, Incoming, Line, headed, plain_word
 from throughline_site.workspace.moving.readers.markdown import SECTIONS, in_natural_order, texts_of
@@ -22,7 +22,9 @@ _COMMENT = re.compile(r"(?ms)\s*((?:\w+: [^\n]*\n)*)---\n(.*?)\n---$")
 
 
 def recognises(files: Files) -> bool:
-    return any(_FILE_NAME.search(name) for name in files) or b"project_name" in files.get(_settings(files), b"")
+    """People name hand-written packages in the same way, but a task always has front matter."""
+    is_task = (_FILE_NAME.search(name) and opening({name: one}).startswith("---") for name, one in files.items())
+    return any(is_task) or b"project_name" in files.get(_settings(files), b"")
 
 
 def _settings(files: Files) -> str:
@@ -94,7 +96,8 @@ def _comments(record: Incoming, text: str) -> list[Line]:
     while found := _COMMENT.match(text, position):
         comment = Incoming("comment", record.place, dict(re.findall(r"(\w+): (.*)", found[1])), record.notes)
         entry = ": ".join(filter(None, (comment.text("author"), found[2].strip())))
-        lines.append(Line("human", entry, comment.moment("created")))
+        at = comment.moment("created")
+        lines.append(Line("human", headed(("", entry), ("", comment.kept(NAME))), at))
         position = found.end()
     return lines + [Line("human", rest, None) for rest in [text[position:].strip()] if rest]
 

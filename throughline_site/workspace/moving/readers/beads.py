@@ -55,7 +55,9 @@ def _issue(record: Incoming) -> None:
     for fields in _objects(record, "comments"):
         comment = Incoming("comment", record.place, fields, record.notes)
         text = ": ".join(filter(None, (comment.text("author"), comment.text("text", "body", "content"))))
-        record.log.append(Line("human", text, comment.moment("created_at")))
+        at = comment.moment("created_at")
+        comment.text("id"), comment.text("issue_id")
+        record.log.append(Line("human", headed(("", text), ("", comment.kept(NAME))), at))
     if reason := record.text("close_reason"):
         record.log.append(Line("human", f"Closed: {reason}", record.values["closed_at"]))
     for name in ("compaction_level", "original_size"):

@@ -65,7 +65,7 @@ def _with_fields(file: MarkdownFile) -> MarkdownFile:
 
 
 def _package(record: Incoming, file: MarkdownFile, stem: str) -> None:
-    number = re.match(r"[0-9]+(\.[0-9]+)*(?=[-_ ][^\W\d]|$)", stem)
+    number = re.match(r"[0-9]+(\.[0-9]+)*(?=[-_ ][^\W\d]|$)|([^\W\d]+-)?[0-9]+(\.[0-9]+)*(?= - )", stem)
     record.identify("id", default=number[0] if number else stem)
     heading = re.sub(rf"^{re.escape(record.id)}\s*[:—-]\s+", "", file.title)
     record.values = {
