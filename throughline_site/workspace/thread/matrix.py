@@ -65,10 +65,10 @@ def _strands(project_id: int, keys: set[str]) -> dict[str, Strand]:
     packages = Package.of(project_id).filter(key__in=keys)
     designs, commits = strands.Designs(project_id, keys), commits_of(project_id, keys)
     found = {one.key: Strand(strands.package_link(one), False, commits=commits.get(one.key, [])) for one in packages}
+    cited = {key: dict.fromkeys(designs.cited_by(key), "cited by its design") for key in found}
+    known = strands.decisions_from(project_id, {number for reasons in cited.values() for number in reasons})
     for key, strand in found.items():
-        strand.decisions = strands.decision_links(
-            project_id, dict.fromkeys(designs.cited_by(key), "cited by its design")
-        )
+        strand.decisions = strands.links_among(known, cited[key])
     builds = Build.objects.filter(package__in=packages)
     for _, link in work.links_of(Claim.objects.filter(package__in=packages), builds):
         found[link.package].sessions.append(link)

@@ -58,10 +58,23 @@ def package_link(package: Package, *, inferred: bool = False) -> PackageLink:
 
 
 def decision_links(project_id: int, reasons: dict[int, str]) -> list[DecisionLink]:
+    return links_among(decisions_from(project_id, set(reasons)), reasons)
+
+
+def decisions_from(project_id: int, numbers: set[int]) -> dict[int, Decision]:
     """With whatever has since replaced them."""
+    known: dict[int, Decision] = {}
+    while numbers:
+        rows = {one.number: one for one in Decision.of(project_id).filter(number__in=numbers)}
+        known |= rows
+        numbers = {one.superseded_by for one in rows.values() if one.superseded_by} - known.keys()
+    return known
+
+
+def links_among(known: dict[int, Decision], reasons: dict[int, str]) -> list[DecisionLink]:
     found: dict[int, DecisionLink] = {}
     while reasons:
-        rows = list(Decision.of(project_id).filter(number__in=reasons).order_by("number"))
+        rows = [known[number] for number in sorted(reasons.keys() & known)]
         for one in rows:
             text = clip(one.decision, _LONGEST_DECISION)
             found[one.number] = DecisionLink(
