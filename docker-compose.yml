@@ -9,6 +9,9 @@ x-throughline: &throughline
     THROUGHLINE_DATABASE_URL: postgresql://throughline:${POSTGRES_PASSWORD:?set it to letters and digits}@postgres/throughline
     THROUGHLINE_REDIS_URL: redis://:${REDIS_PASSWORD:?set it to letters and digits}@redis/0
     THROUGHLINE_ALLOWED_HOSTS: ${THROUGHLINE_ALLOWED_HOSTS:-}
+    THROUGHLINE_PUBLIC_URL: ${THROUGHLINE_PUBLIC_URL:-}
+    # The host's browser and proxy come from the gateway. The other containers do not, and are not trusted.
+    THROUGHLINE_TRUSTED_PROXIES: ${THROUGHLINE_TRUSTED_PROXIES:-${SUBNET:-172.29.87}.1}
     THROUGHLINE_METRICS_TOKEN: ${THROUGHLINE_METRICS_TOKEN:-}
   depends_on:
     postgres: {condition: service_healthy}
@@ -56,5 +59,10 @@ services:
     healthcheck:
       <<: *often
       test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
+
+networks:
+  default:
+    ipam:
+      config: [{subnet: "${SUBNET:-172.29.87}.0/24", gateway: "${SUBNET:-172.29.87}.1"}]
 
 volumes: {web-home: {}, worker-home: {}, projects: {}, postgres: {}}

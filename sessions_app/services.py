@@ -138,9 +138,13 @@ def get_plan_limits(caller: Caller) -> Limits:
 
 
 def sessions_seen_by(caller: Caller) -> QuerySet[Session]:
-    if caller.projects is None:
+    return sessions_among(caller.projects)
+
+
+def sessions_among(projects: tuple[int, ...] | None) -> QuerySet[Session]:
+    if projects is None:
         return sessions_of(EVERY_PROJECT)
-    return reduce(or_, map(sessions_of, caller.projects), Session.objects.none())
+    return reduce(or_, map(sessions_of, projects), Session.objects.none())
 
 
 def _view(caller: Caller, session: Session) -> SessionView:

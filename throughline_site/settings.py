@@ -40,7 +40,9 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "throughline_site.doors.https.before_redirect",
     "django.middleware.security.SecurityMiddleware",
+    "throughline_site.doors.https.after_redirect",
     "throughline_site.doors.browsers.page_headers",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -79,6 +81,22 @@ SESSION_COOKIE_NAME = "throughline_session"
 SESSION_COOKIE_AGE = 180 * 86_400  # a phone stays paired; revoking its device ends that at once
 CSRF_COOKIE_NAME = "throughline_csrf"
 DATA_UPLOAD_MAX_MEMORY_SIZE = config.MAX_REQUEST_BYTES
+
+_validators = "django.contrib.auth.password_validation"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"{_validators}.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": f"{_validators}.UserAttributeSimilarityValidator"},
+    {"NAME": f"{_validators}.CommonPasswordValidator"},
+    {"NAME": f"{_validators}.NumericPasswordValidator"},
+]
+
+# A team's pages need HTTPS. doors/https.py spares requests from this machine.
+TRUSTED_PROXIES = config.trusted_proxies()
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = bool(team.services())
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = SECURE_SSL_REDIRECT
+SECURE_HSTS_SECONDS = 365 * 86_400 if SECURE_SSL_REDIRECT else 0
+SECURE_SSL_HOST = config.public_url().removeprefix("https://") or None
+SECURE_REDIRECT_EXEMPT = ["^api/.", "^(ready|metrics)/?$"]  # what programs call; /health and /mcp/ never get here
 
 # A process tells its own pages through memory, so that they stay live while Redis is down.
 CHANNEL_LAYERS: dict[str, dict[str, object]] = {"pages": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}

@@ -15,7 +15,7 @@ from packages_app.models import Package
 from packages_app.services.discoveries import record_discovery
 from sessions_app.indexer import Indexer
 from sessions_app.sample_transcripts import Claude
-from tests.support.sandbox import Http, text_of, wait_for
+from tests.support.sandbox import IN_TEAM_MODE, Http, text_of, wait_for
 from throughline_site.core import credentials
 from throughline_site.core.callers import Role
 
@@ -54,7 +54,8 @@ def test_nothing_is_visible_or_possible_without_a_link(client, make_package):
 @pytest.mark.parametrize(
     ("role", "address"), [(Role.HUMAN, "127.0.0.1"), (Role.HUMAN, "192.0.2.7"), (Role.OWNER, "192.0.2.7")]
 )
-def test_a_phone_or_any_browser_in_the_clear_is_a_human_and_no_more(make_package, role, address):
+def test_a_phone_or_any_browser_in_the_clear_is_a_human_and_no_more(make_package, role, address, settings):
+    settings.SECURE_SSL_REDIRECT = False  # a team has no page in the clear
     phone, package = signed_in(role, REMOTE_ADDR=address, HTTP_X_FORWARDED_PROTO="https"), make_package()
 
     phone.post(f"/p/{package.project_id}/do/commit_package/", {"id": package.key})
@@ -144,6 +145,7 @@ def test_the_number_of_queries_does_not_grow_with_the_data(human, make_package, 
     assert [path for path in paths if min(queries(path), queries(path)) > few[path]] == []
 
 
+@pytest.mark.skipif(IN_TEAM_MODE, reason="a team has no page in the clear")
 def test_lan_prints_a_code_that_pairs_once_and_https_through_a_proxy_is_recognised(wired):
     wired.serve("--lan")
     link = wait_for(lambda: re.search(r"Pair a phone.*(http://(\S+?)/login/\S+)", text_of(wired.root / "serve.log")))

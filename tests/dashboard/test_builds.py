@@ -122,7 +122,8 @@ def test_the_admin_builds_and_pauses_through_the_operations(project, repository,
     assert Run.objects.get().state == "paused"
 
 
-def test_a_phone_in_the_clear_can_pause_but_not_resume(run):
+def test_a_phone_in_the_clear_can_pause_but_not_resume(run, settings):
+    settings.SECURE_SSL_REDIRECT = False  # a team has no page in the clear
     phone = signed_in(Role.HUMAN, REMOTE_ADDR="192.0.2.7")
 
     phone.post(f"/p/{run.project_id}/do/pause_build/")

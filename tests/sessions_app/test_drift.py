@@ -16,7 +16,7 @@ def test_only_edits_outside_the_paths_while_the_package_is_held_are_drift(machin
     (warning,) = machine.show(claude.edit("/shop/web/a.ts").edit("/shop/web/b.ts")).warnings
 
     assert (warning.kind, warning.package, warning.path, warning.count) == ("drift", "p1", "/shop/web/b.ts", 2)
-    assert [one.key for _, one in attention().warnings] == [warning.key]
+    assert [one.key for _, one in attention(None).warnings] == [warning.key]
     release_package(holder, "p1")  # before the times that the edits bear
     assert machine.warnings(claude) == []
 

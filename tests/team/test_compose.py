@@ -5,10 +5,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from django.test import Client
 
 from tests.support import programs
 from tests.support.sandbox import COMMAND, Sandbox, wait_for
 from tests.support.services import shared_team
+from throughline_site.core import config, credentials
 
 ROOT = Path(__file__).parents[2]
 
@@ -52,3 +54,19 @@ def test_a_service_becomes_healthy_by_its_own_commands(services, name, tmp_path)
         finally:
             process.terminate()
     assert process.returncode == 0
+
+
+@pytest.mark.django_db(databases="__all__")
+def test_a_login_link_makes_the_owner_from_the_host_and_not_from_another_container(settings, monkeypatch):
+    resolved = json.loads(resolve(POSTGRES_PASSWORD="one", REDIS_PASSWORD="two").stdout)
+    gateway = resolved["networks"]["default"]["ipam"]["config"][0]["gateway"]
+    name = "THROUGHLINE_TRUSTED_PROXIES"
+    monkeypatch.setenv(name, resolved["services"]["web"]["environment"][name])
+    settings.TRUSTED_PROXIES, settings.SECURE_SSL_REDIRECT = config.trusted_proxies(), True
+
+    def admin_from(address):
+        browser = Client(REMOTE_ADDR=address, HTTP_HOST="127.0.0.1:8765")
+        browser.get(credentials.issue_login_path())
+        return browser.get("/admin/").status_code
+
+    assert [admin_from(address) for address in (gateway, gateway[:-1] + "2")] == [200, 301]

@@ -12,6 +12,7 @@ NO_SUCH_PROJECT = "There is no such project."  # also said of one that is not th
 class Role(StrEnum):
     AGENT = "agent"
     HUMAN = "human"
+    MAINTAINER = "maintainer"  # the most that a member can be, so what needs the owner stays the machine's
     OWNER = "owner"
 
     def covers(self, other: "Role") -> bool:
@@ -49,7 +50,7 @@ class Caller(NamedTuple):
         """The same caller in one project, with the role that they have there."""
         if self.projects is not None and project_id not in self.projects:
             raise NotFound(NO_SUCH_PROJECT)
-        if self.memberships is None:
+        if self.memberships is None or project_id == self.project_id:
             return self._replace(project_id=project_id)
         role = dict(self.memberships)[project_id]
         return self._replace(project_id=project_id, role=role, memberships=((project_id, role),))

@@ -3,9 +3,13 @@
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from throughline_site import __version__
 from throughline_site.core.refusals import Invalid
+
+if TYPE_CHECKING:
+    from ipaddress import IPv4Network, IPv6Network
 
 VERSION = __version__
 MAX_REQUEST_BYTES = 16 * 1024 * 1024
@@ -25,6 +29,8 @@ DEFAULTS = {
     "THROUGHLINE_LOG_LEVEL": "INFO",
     "THROUGHLINE_LOG_FORMAT": "",
     "THROUGHLINE_ALLOWED_HOSTS": "",
+    "THROUGHLINE_PUBLIC_URL": "",
+    "THROUGHLINE_TRUSTED_PROXIES": "",
     "THROUGHLINE_CLAUDE_USAGE": "0",
     "THROUGHLINE_INTEGRATION_BRANCH": "",
     "THROUGHLINE_REVIEW_MODEL": "",
@@ -200,10 +206,27 @@ def url_host(address: str) -> str:
     return f"[{address}]" if ":" in address else address
 
 
+def public_url() -> str:
+    text = _text("THROUGHLINE_PUBLIC_URL").lower().rstrip("/")
+    host = text.removeprefix("https://")
+    if text and (host == text or not host.isprintable() or set(host) & set(" /?#@")):
+        raise Invalid(f"THROUGHLINE_PUBLIC_URL is {text!r}; give https:// and a host, such as https://team.example.")
+    return text
+
+
+def trusted_proxies() -> "list[IPv4Network | IPv6Network]":
+    from ipaddress import ip_network
+
+    try:
+        return [ip_network(one, strict=False) for one in _text("THROUGHLINE_TRUSTED_PROXIES").replace(",", " ").split()]
+    except ValueError as error:
+        raise Invalid(f"THROUGHLINE_TRUSTED_PROXIES: {error}; list addresses, separated by commas.") from None
+
+
 def allowed_hosts() -> list[str]:
     from urllib.parse import urlsplit
 
-    named = _text("THROUGHLINE_ALLOWED_HOSTS").replace(",", " ").split()
+    named = f"{_text('THROUGHLINE_ALLOWED_HOSTS')} {public_url()}".replace(",", " ").split()
     # People paste `name:port` and whole addresses; only the name is compared.
     names = [urlsplit(entry if "//" in entry else f"//{entry}").hostname or entry for entry in named]
     own = [] if host() in EVERY_INTERFACE else [host()]
@@ -216,7 +239,7 @@ def check() -> None:
         read()
     for read in (gate_seconds, build_seconds, most_reworks, gate_retries, backoff_seconds):
         read()
-    for read in (silent_seconds, rework_scope_floor, rework_scope_factor):
+    for read in (silent_seconds, rework_scope_floor, rework_scope_factor, public_url, trusted_proxies):
         read()
 
 

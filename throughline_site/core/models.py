@@ -2,6 +2,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Self
 
+from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
@@ -20,6 +21,11 @@ class Project(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @classmethod
+    def among(cls, seen: tuple[int, ...] | None) -> models.QuerySet["Project"]:
+        """`seen` is a caller's `projects`."""
+        return cls.objects.all() if seen is None else cls.objects.filter(pk__in=seen)
 
 
 class Machine(models.Model):
@@ -114,8 +120,50 @@ class Checkout(OnAMachine):
         return self.root / LocalState(self.identity_path).docs_dir()
 
 
+class Membership(models.Model):
+    project = models.ForeignKey(Project, models.PROTECT)
+    person = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, to_field="username")
+    role = models.CharField(max_length=10, choices=ROLE_CHOICES)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "person"], name="one_role_per_project")]
+
+    def __str__(self) -> str:
+        return f"{self.person_id} as {self.role}"
+
+
+class Invitation(models.Model):
+    """A single-use link to join a project or, without a project, to choose a new password."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    project = models.ForeignKey(Project, models.PROTECT, null=True)
+    name = models.CharField(max_length=MAX_NAME)
+    role = models.CharField(max_length=10, choices=ROLE_CHOICES, blank=True)
+    inviter = models.CharField(max_length=MAX_NAME, blank=True)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Invitation of {self.name}"
+
+    @classmethod
+    def open(cls) -> models.QuerySet["Invitation"]:
+        return cls.objects.filter(expires_at__gt=timezone.now())
+
+
+class PasswordTry(models.Model):
+    """A wrong password, or one that is being checked. In the database, so that every web process counts it."""
+
+    key = models.CharField(max_length=64, db_index=True)
+    at = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return f"Try at {self.at:%H:%M}"
+
+
 class Token(models.Model):
     project = models.ForeignKey(Project, models.PROTECT)
+    person = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, to_field="username", null=True, blank=True)
+    expires_at = models.DateTimeField(null=True, blank=True)
     role = models.CharField(max_length=10, choices=ROLE_CHOICES)
     name = models.CharField(max_length=MAX_NAME)
     digest = models.CharField(max_length=64, unique=True)
@@ -136,8 +184,9 @@ class LoginLink(models.Model):
 
 
 class Device(models.Model):
-    """A browser that has used a login link or a pairing link."""
+    """A browser that has used a login link or a pairing link, or in which a person has signed in."""
 
+    person = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, to_field="username", null=True, blank=True)
     name = models.CharField(max_length=MAX_NAME)
     role = models.CharField(max_length=10, choices=ROLE_CHOICES)
     created_at = models.DateTimeField(default=timezone.now)

@@ -1,4 +1,4 @@
-"""Which browser is asking, and what it may do. A single-use link is the only way in; there is no password."""
+"""Which browser is asking, and what it may do. A link lets the machine's own in, and a password a member."""
 
 import re
 from collections.abc import Callable
@@ -9,15 +9,15 @@ from typing import Any
 from django.contrib import auth
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.middleware.csrf import rotate_token
 from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
-from throughline_site.core import credentials
-from throughline_site.core.callers import EVERY_PROJECT, Caller, Role
+from throughline_site.core import credentials, people
+from throughline_site.core.callers import Caller, Role
 from throughline_site.core.models import Device
-from throughline_site.core.services import revoke_device
 from throughline_site.doors import guard
 
 DEVICE = "device"
@@ -51,8 +51,6 @@ def page_headers(respond: Callable[[HttpRequest], HttpResponseBase]) -> Callable
     def middleware(request: HttpRequest) -> HttpResponseBase:
         response = respond(request)
         response["Content-Security-Policy"] = _SWAGGER_POLICY if request.path == "/api/" else POLICY
-        for cookie in response.cookies.values() if request.is_secure() else ():
-            cookie["secure"] = True
         return response
 
     return middleware
@@ -65,58 +63,67 @@ def device_of(request: HttpRequest) -> Device | None:
     return device
 
 
-def role_over(device: Device, scope: Any, headers: Any) -> Role:
-    """Anyone on the network can read a cookie sent in the clear, so there it never makes an owner."""
-    private = guard.is_local(scope, headers) or guard.is_tls_from_proxy(scope, headers)
-    return Role(device.role) if private else Role.HUMAN
+def is_exposed(request: HttpRequest) -> bool:
+    return guard.is_exposed(guard.scope_of(request), request.headers)
 
 
-def role_of(request: HttpRequest, device: Device | None = None) -> Role | None:
-    device = device or device_of(request)
-    return role_over(device, {"client": (request.META["REMOTE_ADDR"], 0)}, request.headers) if device else None
+def caller_of(request: HttpRequest) -> Caller | None:
+    device = device_of(request)
+    return credentials.caller_on(device, exposed=is_exposed(request)) if device else None
+
+
+def role_of(request: HttpRequest) -> Role | None:
+    caller = caller_of(request)
+    return caller.role if caller else None
 
 
 def paired_only(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
-    """Gives the request a `caller`, who sees every project."""
+    """Gives the request a `caller`, whose `projects` are all that it may be shown."""
 
     @wraps(view)
     @never_cache
     def guarded(request: Any, **route: Any) -> HttpResponseBase:
-        device = device_of(request)
-        if device is None or (role := role_of(request, device)) is None:
-            return locked(request)
-        scope, headers = {"client": (request.META["REMOTE_ADDR"], 0)}, request.headers
-        exposed = not (guard.is_local(scope, headers) or guard.is_tls_from_proxy(scope, headers))
-        request.device, request.caller = device, caller_on(device, role)._replace(exposed=exposed)
-        return view(request, **route)
+        request.caller = caller_of(request)
+        return view(request, **route) if request.caller else locked(request)
 
     return guarded
 
 
-def caller_on(device: Device, role: Role) -> Caller:
-    return Caller(EVERY_PROJECT, role, device.name, "dashboard")
-
-
 def locked(request: HttpRequest, *, spent: bool = False) -> HttpResponse:
-    response = render(request, "dashboard/locked.html", {"spent": spent, "role": role_of(request)}, status=403)
+    context: dict[str, Any] = {
+        "spent": spent,
+        "caller": caller_of(request),
+        "has_people": people.exist(),
+        "exposed": is_exposed(request),
+    }
+    is_a_page = request.method == "GET" and not request.path.startswith(("/login/", "/admin/"))
+    context["next"] = request.get_full_path() if is_a_page else "/"
+    response = render(request, "dashboard/locked.html", context, status=403)
     response["HX-Refresh"] = "true"
     return response
+
+
+def start_session(request: HttpRequest, device: Device) -> None:
+    _end_session(request)
+    rotate_token(request)
+    if device.role == Role.OWNER:  # the admin wants a user, and no member is ever logged in as one
+        owner = {"is_staff": True, "is_superuser": True, "password": "!"}
+        auth.login(request, User.objects.get_or_create(username="owner", defaults=owner)[0])
+    request.session[DEVICE] = device.pk
+
+
+def _end_session(request: HttpRequest) -> None:
+    Device.objects.filter(pk=request.session.get(DEVICE, 0), revoked_at=None).update(revoked_at=timezone.now())
+    auth.logout(request)
 
 
 @never_cache
 @require_GET
 def log_in(request: HttpRequest, secret: str) -> HttpResponse:
-    earlier = device_of(request)
-    device = credentials.redeem_login(secret, _device_name(request.headers.get("user-agent", "")))
+    device = credentials.redeem_login(secret, device_name(request))
     if device is None:
-        return redirect("/") if earlier else locked(request, spent=True)
-    if earlier:
-        revoke_device(caller_on(earlier, Role.OWNER), earlier.pk)
-    request.session.flush()
-    if device.role == Role.OWNER:  # the admin wants a user
-        owner = {"is_staff": True, "is_superuser": True, "password": "!"}
-        auth.login(request, User.objects.get_or_create(username="owner", defaults=owner)[0])
-    request.session[DEVICE] = device.pk
+        return redirect("/") if caller_of(request) else locked(request, spent=True)
+    start_session(request, device)
     return redirect("/")
 
 
@@ -129,13 +136,12 @@ def log_in_by_pasting(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def log_out(request: HttpRequest) -> HttpResponse:
-    if device := device_of(request):
-        revoke_device(caller_on(device, Role.OWNER), device.pk)
-    auth.logout(request)
+    _end_session(request)
     return redirect("/")
 
 
-def _device_name(user_agent: str) -> str:
+def device_name(request: HttpRequest) -> str:
+    user_agent = request.headers.get("user-agent", "")
     browser = next((name for mark, name in _BROWSERS.items() if mark in user_agent), "A browser")
     system = next((name for mark, name in _SYSTEMS.items() if mark in user_agent), "")
     return f"{browser} on {system}" if system else browser

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from ipaddress import ip_address
+from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 from typing import Any
 from urllib.parse import unquote
 
 from django.conf import settings
+from django.http import HttpRequest
 from django.http.request import split_domain_port, validate_host
 
 from throughline_site.core import config, credentials
@@ -38,22 +39,58 @@ def check_source(host: str, origin: str | None) -> None:
             raise Forbidden("This Origin is not the server's own; pages of other sites may not call it.")
 
 
+def scope_of(request: HttpRequest) -> Mapping[str, Any]:
+    return {"client": (request.META.get("REMOTE_ADDR", ""), 0)}
+
+
 def is_local(scope: Mapping[str, Any], headers: Mapping[str, str]) -> bool:
-    """A proxy on this machine also connects from loopback, on behalf of anyone."""
-    return _from_loopback(scope) and not any(name in headers for name in _PROXY_HEADERS)
+    """A proxy on this machine also connects from loopback, on behalf of anyone.
+
+    A container's host comes from a trusted address. Only a browser on that host asks for a loopback name.
+    """
+    if any(name in headers for name in _PROXY_HEADERS):
+        return False
+    return is_loopback(scope) or (
+        _may_be_proxy(scope) and split_domain_port(headers.get("host", ""))[0] in config.LOOPBACK_NAMES
+    )
 
 
 def is_tls_from_proxy(scope: Mapping[str, Any], headers: Mapping[str, str]) -> bool:
-    """Anyone can send the header, so it counts only from a proxy on this machine."""
-    return headers.get("x-forwarded-proto") == "https" and _from_loopback(scope)
+    """Anyone can send the header, so it counts only from a proxy on this machine or a trusted one."""
+    return headers.get("x-forwarded-proto") == "https" and _may_be_proxy(scope)
 
 
 def is_exposed(scope: Mapping[str, Any], headers: Mapping[str, str]) -> bool:
     return not (is_local(scope, headers) or is_tls_from_proxy(scope, headers))
 
 
-def _from_loopback(scope: Mapping[str, Any]) -> bool:
-    return bool(scope.get("client")) and ip_address(scope["client"][0]).is_loopback
+def is_loopback(scope: Mapping[str, Any]) -> bool:
+    peer = _peer(scope)
+    return peer is not None and peer.is_loopback
+
+
+def network_of(scope: Mapping[str, Any], headers: Mapping[str, str]) -> str:
+    """Where a request began. A proxy writes the last entry of its header; one IPv6 customer has a whole /64."""
+    forwarded = headers.get("x-forwarded-for", "").rpartition(",")[2] if _may_be_proxy(scope) else ""
+    address = _address(forwarded.strip()) or _peer(scope)
+    return str(IPv6Network((int(address), 64), strict=False) if isinstance(address, IPv6Address) else address)
+
+
+def _may_be_proxy(scope: Mapping[str, Any]) -> bool:
+    peer = _peer(scope)
+    return peer is not None and (peer.is_loopback or any(peer in network for network in settings.TRUSTED_PROXIES))
+
+
+def _peer(scope: Mapping[str, Any]) -> IPv4Address | IPv6Address | None:
+    return _address(scope["client"][0]) if scope.get("client") else None
+
+
+def _address(text: str) -> IPv4Address | IPv6Address | None:
+    try:
+        address = ip_address(text)
+    except ValueError:
+        return None
+    return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
 
 
 def authenticate(headers: Mapping[str, str], door: str, keyless_project_id: int | None = None) -> tuple[Caller, bool]:
@@ -66,7 +103,7 @@ def authenticate(headers: Mapping[str, str], door: str, keyless_project_id: int 
     if scheme:
         caller = credentials.caller_with(secret.strip(), door) if scheme.lower() == "bearer" else None
         if caller is None:
-            raise Unauthenticated("This token is unknown or revoked; `throughline token` prints a new one.")
+            raise Unauthenticated("This token is unknown or revoked, or has expired; `throughline token` prints a new one.")
     elif keyless_project_id:
         caller = Caller(keyless_project_id, Role(actor), f"{actor} without a token", door)
     else:

@@ -13,7 +13,7 @@ from django.db import DatabaseError
 from servestatic import ServeStaticASGI
 
 from throughline_site.core import config, databases
-from throughline_site.core.refusals import Invalid, Refusal
+from throughline_site.core.refusals import Forbidden, Invalid, Refusal
 from throughline_site.doors import guard
 from throughline_site.doors.asgi_tools import App, Receive, Scope, Send, headers_of, send_json
 from throughline_site.doors.dashboard.live import LivePage
@@ -97,6 +97,8 @@ def guarded_sockets() -> App:
         try:
             # Browsers always name an origin here, and no same-origin policy protects a socket.
             guard.check_source(headers.get("host", ""), headers.get("origin", ""))
+            if settings.SECURE_SSL_REDIRECT and guard.is_exposed(scope, headers):
+                raise Forbidden("A team's pages need HTTPS.")
         except Refusal:
             await receive()
             return await send({"type": "websocket.close"})

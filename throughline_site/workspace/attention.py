@@ -12,8 +12,8 @@ from gates_app.builds.halts import Cause
 from gates_app.models import Run, RunState
 from packages_app.claims import stale_claims
 from packages_app.models import Claim, Discovery, DiscoveryKind, DiscoveryStatus
-from sessions_app.models import Session
 from sessions_app.ownership import project_namer
+from sessions_app.services import sessions_among
 from sessions_app.views import Glance, Viewer
 from sessions_app.warnings import SessionWarning
 from throughline_site.core.models import Project
@@ -46,21 +46,29 @@ class Attention:
         counted = self.blocker_count + self.proposal_count + self.stale_count + self.due_count
         return len(self.waiting) + len(self.halts) + len(self.warnings) + counted
 
+    @property
+    def dismissable(self) -> set[str]:
+        return {key for key, _ in self.halts} | {warning.key for _, warning in self.warnings}
 
-def attention(most: int = MOST_OF_A_KIND, *, oldest_first: bool = False) -> Attention:
-    """A page lists the oldest first, so that what arrives does not take the place of what is being read."""
+
+def attention(seen: tuple[int, ...] | None, most: int = MOST_OF_A_KIND, *, oldest_first: bool = False) -> Attention:
+    """`seen` is a caller's `projects`.
+
+    A page lists the oldest first, so that what arrives does not take the place of what is being read.
+    """
     order = "pk" if oldest_first else "-pk"
-    live = Viewer(project_namer()).live(Session.objects.all(), MOST_LIVE)
-    projects = Project.objects.values("pk")  # lets the indexes, which start with the project, serve
+    live = Viewer(project_namer()).live(sessions_among(seen), MOST_LIVE)
+    projects = Project.among(seen).values("pk")  # lets the indexes, which start with the project, serve
     blockers = Discovery.objects.filter(project__in=projects, status=DiscoveryStatus.OPEN, kind=DiscoveryKind.BLOCKER)
     # A proposed ADR is settled by a merge, so nothing here could ever clear it.
     proposals = Decision.objects.filter(project__in=projects, status=DecisionStatus.PROPOSED, source="")
     binding = Decision.objects.filter(project__in=projects, status=DecisionStatus.RATIFIED)
-    due, stale = binding.filter(revisit_on__lte=timezone.localdate()), stale_claims()
+    due = binding.filter(revisit_on__lte=timezone.localdate())
+    stale = [claim for claim in stale_claims() if seen is None or claim.package.project_id in seen]
     return Attention(
         live,
         sorted((one for one in live if one.status == "needs_input"), key=lambda one: one.last_activity_at),
-        _halts(),
+        _halts(seen),
         list(blockers.select_related("project", "package").order_by(order)[:most]),
         blockers.count(),
         list(proposals.select_related("project").order_by(order)[:most]),
@@ -73,10 +81,12 @@ def attention(most: int = MOST_OF_A_KIND, *, oldest_first: bool = False) -> Atte
     )
 
 
-def _halts() -> list[tuple[str, Run]]:
+def _halts(seen: tuple[int, ...] | None) -> list[tuple[str, Run]]:
     """A later run settles a halt, and whoever cancelled one knows. A run that halts again has a new key."""
     latest = Subquery(Run.objects.filter(project=OuterRef("pk")).order_by("-pk").values("pk")[:1])
-    runs = Run.objects.filter(pk__in=Project.objects.annotate(latest=latest).values("latest"), state=RunState.HALTED)
+    runs = Run.objects.filter(
+        pk__in=Project.among(seen).annotate(latest=latest).values("latest"), state=RunState.HALTED
+    )
     halts = {
         sha256(f"halt {run.pk} {run.attempt_at}".encode()).hexdigest()[:16]: run
         for run in runs.exclude(halt_cause=Cause.CANCELLED).select_related("project").order_by("pk")

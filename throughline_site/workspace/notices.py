@@ -62,7 +62,7 @@ def send_unsent(_subject: int) -> None:
 
 
 def _needs() -> Iterator[tuple[str, str]]:
-    now = attention(_MOST_OF_A_KIND)
+    now = attention(None, _MOST_OF_A_KIND)
     for session in now.waiting:
         yield f"waiting {session.id} {session.asked_after}", f"A session is waiting for you in {_name(session.project)}"
     for key, run in now.halts:

@@ -1,5 +1,6 @@
 import django.db.models.deletion
 import django.utils.timezone
+from django.conf import settings
 from django.db import migrations, models
 
 import throughline_site.core.team
@@ -8,25 +9,11 @@ import throughline_site.core.team
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = []
+    dependencies = [
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
 
     operations = [
-        migrations.CreateModel(
-            name="Device",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("name", models.CharField(max_length=120)),
-                (
-                    "role",
-                    models.CharField(
-                        choices=[("agent", "agent"), ("human", "human"), ("owner", "owner")], max_length=10
-                    ),
-                ),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("seen_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("revoked_at", models.DateTimeField(blank=True, null=True)),
-            ],
-        ),
         migrations.CreateModel(
             name="LoginLink",
             fields=[
@@ -35,7 +22,13 @@ class Migration(migrations.Migration):
                 (
                     "role",
                     models.CharField(
-                        choices=[("agent", "agent"), ("human", "human"), ("owner", "owner")], max_length=10
+                        choices=[
+                            ("agent", "agent"),
+                            ("human", "human"),
+                            ("maintainer", "maintainer"),
+                            ("owner", "owner"),
+                        ],
+                        max_length=10,
                     ),
                 ),
                 ("expires_at", models.DateTimeField()),
@@ -51,6 +44,14 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="PasswordTry",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("key", models.CharField(db_index=True, max_length=64)),
+                ("at", models.DateTimeField(db_index=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Period",
             fields=[
                 ("name", models.CharField(max_length=120, primary_key=True, serialize=False)),
@@ -63,6 +64,38 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.CharField(max_length=120, unique=True)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Device",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=120)),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[
+                            ("agent", "agent"),
+                            ("human", "human"),
+                            ("maintainer", "maintainer"),
+                            ("owner", "owner"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("seen_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("revoked_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "person",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        to=settings.AUTH_USER_MODEL,
+                        to_field="username",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
@@ -93,6 +126,33 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Invitation",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                ("name", models.CharField(max_length=120)),
+                (
+                    "role",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("agent", "agent"),
+                            ("human", "human"),
+                            ("maintainer", "maintainer"),
+                            ("owner", "owner"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("inviter", models.CharField(blank=True, max_length=120)),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "project",
+                    models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, to="core.project"),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Bulletin",
             fields=[
                 ("machine", models.CharField(max_length=32, primary_key=True, serialize=False)),
@@ -115,18 +175,63 @@ class Migration(migrations.Migration):
             name="Token",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("expires_at", models.DateTimeField(blank=True, null=True)),
                 (
                     "role",
                     models.CharField(
-                        choices=[("agent", "agent"), ("human", "human"), ("owner", "owner")], max_length=10
+                        choices=[
+                            ("agent", "agent"),
+                            ("human", "human"),
+                            ("maintainer", "maintainer"),
+                            ("owner", "owner"),
+                        ],
+                        max_length=10,
                     ),
                 ),
                 ("name", models.CharField(max_length=120)),
                 ("digest", models.CharField(max_length=64, unique=True)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("revoked_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "person",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        to=settings.AUTH_USER_MODEL,
+                        to_field="username",
+                    ),
+                ),
                 ("project", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="core.project")),
             ],
+        ),
+        migrations.CreateModel(
+            name="Membership",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[
+                            ("agent", "agent"),
+                            ("human", "human"),
+                            ("maintainer", "maintainer"),
+                            ("owner", "owner"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "person",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, to=settings.AUTH_USER_MODEL, to_field="username"
+                    ),
+                ),
+                ("project", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="core.project")),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("project", "person"), name="one_role_per_project")],
+            },
         ),
         migrations.CreateModel(
             name="JournalEntry",
@@ -140,7 +245,13 @@ class Migration(migrations.Migration):
                 (
                     "role",
                     models.CharField(
-                        choices=[("agent", "agent"), ("human", "human"), ("owner", "owner")], max_length=10
+                        choices=[
+                            ("agent", "agent"),
+                            ("human", "human"),
+                            ("maintainer", "maintainer"),
+                            ("owner", "owner"),
+                        ],
+                        max_length=10,
                     ),
                 ),
                 ("caller", models.TextField()),

@@ -19,7 +19,7 @@ class ProjectAdmin(ReadOnlyAdmin):
 
 @admin.register(Token, site=site)
 class TokenAdmin(ReadOnlyAdmin):
-    list_display = fields = ("name", "role", "project", "created_at", "revoked_at")
+    list_display = fields = ("name", "person", "role", "project", "created_at", "expires_at", "revoked_at")
     list_filter = ("project", "role")
     operations = (Action("Revoke", revoke_token),)
 
@@ -33,4 +33,4 @@ class JournalAdmin(ReadOnlyAdmin):
 
 @admin.register(Job, site=site)
 class JobAdmin(ReadOnlyAdmin):
-    list_display = ("__str__", "due_at", "running", "failures", "error")
+    list_display = ("__str__", "due_at", "failures", "error")

@@ -10,7 +10,20 @@ import msgspec
 
 from throughline_site.core.markdown import clip, printable
 
-_COLUMNS = ("id", "name", "kind", "role", "status", "priority", "changed", "revoked_at", "title", "snippet")
+_COLUMNS = (
+    "id",
+    "name",
+    "person",
+    "kind",
+    "role",
+    "status",
+    "priority",
+    "changed",
+    "expires_at",
+    "revoked_at",
+    "title",
+    "snippet",
+)
 
 
 def json_option() -> click.Option:
@@ -40,7 +53,7 @@ def show(result: object, *, as_json: bool, in_full: bool) -> None:
 
 def _as_text(result: dict[str, Any], in_full: bool) -> str:
     match result:
-        case {"markdown": text} | {"token": text}:
+        case {"markdown": text} | {"token": text} | {"link": text}:
             return str(text)
         case {"halt_cause": _}:
             from throughline_site.doors.cli.build_output import run_text
@@ -91,6 +104,7 @@ def _cell(record: dict[str, Any], name: str) -> str:
 
 def _table(rows: list[dict[str, Any]], *, heading: bool = True) -> str:
     names = [name for name in _COLUMNS if name in rows[0] and (heading or name != "priority")]
+    names = [name for name in names if name not in ("person", "expires_at") or any(row[name] for row in rows)]
     return columns([name.upper() for name in names] * heading, [[_cell(row, name) for name in names] for row in rows])
 
 

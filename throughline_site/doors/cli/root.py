@@ -15,6 +15,7 @@ SECTIONS = {
     "Set up": ("init", "bootstrap", "doctor", "token", "tokens", "render"),
     "Run the server": ("serve", "worker", "login", "stop", "restart", "demo"),
     "Keep it running": ("backup", "restore", "service", "workers"),
+    "Work with others": ("invite", "members"),
     "Use it from a phone": ("pair", "devices", "notices"),
     "Plan and work": ("add", "plan", "commit", "ready", "claim", "package", "log", "decision", "discovery", "section"),
     "Design": ("lint", "sync", "design", "adr", "draft", "critique", "propose"),
@@ -37,6 +38,7 @@ GROUPS = {
     "devices": "List and revoke the browsers and phones that can open the dashboard.",
     "service": "Have systemd or launchd keep the server running.",
     "workers": "See workers, their queues and failed jobs.",
+    "members": "List, add and remove members; change their roles; reset a password.",
     "tokens": "List and revoke tokens.",
 }
 

@@ -14,7 +14,7 @@ from throughline_site.core import config, credentials, projects, team
 from throughline_site.core.callers import Role
 from throughline_site.core.models import Checkout, Machine
 from throughline_site.core.refusals import Invalid, WrongState
-from throughline_site.core.running import RunningServer, announced_server, url_of
+from throughline_site.core.running import RunningServer, announced_server
 from throughline_site.doors.cli.output import report, with_json_option
 from throughline_site.doors.server.database import open_database
 
@@ -154,7 +154,7 @@ def login(as_json: bool) -> None:
     """Print a single-use link that logs you in as the owner."""
     open_database()
     server = announced_server()
-    link = (server.url if server else url_of(config.host(), config.port())) + credentials.issue_login_path()
+    link = credentials.server_address() + credentials.issue_login_path()
     report({"url": link}, link, as_json=as_json)
     if server is None and os.isatty(1):
         click.echo("No server is running; start one with `throughline serve` before you open the link.", err=True)

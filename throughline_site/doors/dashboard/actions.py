@@ -1,24 +1,29 @@
 """Every form posts here, to an operation by its name. A refused form stays on the page with what was typed."""
 
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.http import Http404, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
+from django.template.loader import render_to_string
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
 from gates_app.services.learnings import Learnings
+from throughline_site.core import config
 from throughline_site.core.callers import EVERY_PROJECT
 from throughline_site.core.models import Project
 from throughline_site.core.operations import Operation, all_operations
+from throughline_site.core.people import NewLink
 from throughline_site.core.refusals import Conflict, Invalid, Refusal
+from throughline_site.core.services import NewToken
 from throughline_site.doors.browsers import paired_only
 from throughline_site.doors.dashboard.addresses import record_path
 from throughline_site.doors.dashboard.changes import follower
 from throughline_site.doors.dashboard.conflicts import explain
-from throughline_site.doors.dashboard.regions import refused
+from throughline_site.doors.dashboard.regions import Rendered, framed, refused
 from throughline_site.doors.dashboard.values import as_typed, fingerprint
 from throughline_site.workspace.services.design import Synced
 
@@ -31,6 +36,8 @@ ACTIONS = {
     **dict.fromkeys(("dismiss_warning", "revoke_device", "retry_job", "sync_documents"), ("", "")),
     **dict.fromkeys(("start_build", "pause_build", "resume_build", "cancel_build"), ("run", "id")),
     **dict.fromkeys(("approve_commands", "review_learnings"), ("", "")),
+    **dict.fromkeys(("invite", "withdraw_invitation", "set_member_role", "remove_member", "reset_password"), ("", "")),
+    **dict.fromkeys(("create_own_token", "revoke_own_token", "revoke_token"), ("", "")),
     "reaffirm_decision": ("decision", "id"),
     "patch_state": ("section", "section"),
 }
@@ -40,9 +47,13 @@ ACTIONS = {
 @paired_only
 def act(request: Any, name: str, project: int = EVERY_PROJECT) -> HttpResponseBase:
     operation = all_operations()[name] if name in ACTIONS else None
-    if operation is None or not (operation.machine_wide or Project.objects.filter(pk=project).exists()):
+    if operation is None:
         raise Http404
-    caller = request.caller._replace(project_id=project)
+    caller = request.caller
+    if project or not operation.machine_wide:
+        if not Project.among(caller.projects).filter(pk=project).exists():
+            raise Http404
+        caller = caller.within(project)
     try:
         if name == "start_build" and "ids" not in request.POST:  # to the operation, none means all
             raise Invalid("No package is ticked; tick those to build.")
@@ -61,6 +72,8 @@ def act(request: Any, name: str, project: int = EVERY_PROJECT) -> HttpResponseBa
         )
     if name == "dismiss_warning":  # it belongs to no project, so the journal does not tell of it
         follower.note("dismissal")
+    if isinstance(result, NewToken | NewLink):
+        return _show_once(request, result)
     if "then_open" in request.POST:
         target = record_path(project, ACTIONS[name][0], result.id)
         return HttpResponseClientRedirect(target) if request.htmx else redirect(target)
@@ -72,6 +85,17 @@ def act(request: Any, name: str, project: int = EVERY_PROJECT) -> HttpResponseBa
         if request.htmx
         else redirect(back if url_has_allowed_host_and_scheme(back, request.get_host()) else "/")
     )
+
+
+def _show_once(request: Any, made: NewToken | NewLink) -> HttpResponse:
+    if isinstance(made, NewToken):
+        noun, secret = "token", made.token
+    else:  # behind a proxy, the person comes the way that this browser did
+        is_proxied = request.is_secure() and not config.public_url()
+        noun, secret = "link", request.build_absolute_uri(urlsplit(made.link).path) if is_proxied else made.link
+    html = render_to_string("dashboard/parts/secret.html", {"noun": noun, "secret": secret})
+    page = {"main": Rendered(html, f"A new {noun}", frozenset())}
+    return HttpResponse(html) if request.htmx else framed(request, "", page, None)
 
 
 def _outcome(result: object) -> str:

@@ -67,6 +67,7 @@ class Follower:
                     seen = max(seen, entry_id)
                     topics |= {kind, f"{kind} {project}", f"{kind} {project} {subject}"}
                     topics |= {f"new {kind} {project}"} if version == 1 else set()
+                    topics |= {ACCESS} if kind == "member" else set()
                 if now >= due[ACCESS]:
                     devices, earlier = (
                         list(Device.objects.filter(revoked_at=None).values_list("pk", flat=True)),

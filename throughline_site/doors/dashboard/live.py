@@ -1,7 +1,7 @@
 """The socket of one open page. It pushes a region when its HTML has changed.
 
 A tab gets nothing more until it has acknowledged the last push, so a slow or paused one holds no
-queue and costs no render. Tabs on the same address share each render.
+queue and costs no render. Tabs on the same address share each render, if they may see the same.
 """
 
 import asyncio
@@ -18,13 +18,15 @@ from django.template.loader import render_to_string
 from django.urls import Resolver404, resolve
 
 from throughline_site.core import credentials, journal
-from throughline_site.core.models import Device, Project
+from throughline_site.core.callers import Caller
+from throughline_site.core.models import Project
 from throughline_site.core.refusals import Refusal
+from throughline_site.doors import guard
 from throughline_site.doors.asgi_tools import headers_of
-from throughline_site.doors.browsers import DEVICE, caller_on, role_over
+from throughline_site.doors.browsers import DEVICE
 from throughline_site.doors.dashboard.changes import ACCESS, CLOCK, GROUP, follower
-from throughline_site.doors.dashboard.regions import Elsewhere, Region, Rendered, Visit
-from throughline_site.workspace.attention import Attention, attention
+from throughline_site.doors.dashboard.regions import Elsewhere, Region, Rendered, Visit, fresh_attention
+from throughline_site.workspace.attention import Attention
 
 PREFIX = "/live"
 SHUT_OUT = 4403
@@ -37,14 +39,14 @@ def _in_thread(function: Callable[..., Any], *arguments: Any) -> "asyncio.Future
     return asyncio.get_running_loop().run_in_executor(_thread, function, *arguments)
 
 
-def _shared_attention() -> Attention:
+def _shared_attention(projects: tuple[int, ...] | None) -> Attention:
     """It is on every page, and the costliest part of most, so one change has it worked out once."""
-    return _attention_as_of(follower.attention_version)
+    return _attention_as_of(follower.attention_version, projects)
 
 
-@lru_cache(maxsize=1)
-def _attention_as_of(_version: int) -> Attention:
-    return attention(oldest_first=True)
+@lru_cache(maxsize=32)
+def _attention_as_of(_version: int, projects: tuple[int, ...] | None) -> Attention:
+    return fresh_attention(projects)
 
 
 class _Render:
@@ -77,10 +79,10 @@ class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             self._regions: tuple[Region, ...] = self._match.func.live_regions  # type: ignore[attr-defined]
         except (Resolver404, AttributeError):
             return await self.close()  # type: ignore[no-any-return]
-        device, last_entry = await _in_thread(lambda: (self._device(), journal.last_id()))
-        if device is None or not await _in_thread(self._has_project):
+        caller, last_entry = await _in_thread(lambda: (self._caller_now(), journal.last_id()))
+        if caller is None or not await _in_thread(self._may_open, caller):
             return await self.close()  # type: ignore[no-any-return]
-        self._caller = caller_on(device, role_over(device, self.scope, headers_of(self.scope)))
+        self._caller: Caller = caller
         self._query = dict(parse_qsl(self.scope["query_string"].decode()))
         self._shown: dict[Region, Rendered] = {}
         self._held: dict[Region, _Render] = {}
@@ -109,7 +111,7 @@ class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         if self._pushing is None:
             return
         topics = set(message["topics"])
-        if ACCESS in topics and await _in_thread(self._device) is None:
+        if ACCESS in topics and await self._has_lost_access():
             self._pushing.cancel()
             await self.close(SHUT_OUT)
             return
@@ -129,29 +131,47 @@ class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
                 stale, self._stale = self._stale, {}
                 self._acknowledged.set()
                 for region, changed_at in sorted(stale.items(), key=lambda item: self._regions.index(item[0])):
-                    await self._push(region, changed_at)
+                    if not await self._push(region, changed_at):
+                        return await self.close(SHUT_OUT)  # type: ignore[no-any-return]
                 await asyncio.gather(self._acknowledged.wait(), asyncio.sleep(REST_SECONDS))
         except Exception:
             await self.close()  # the page then says so, and reconnects
             raise
 
-    async def _push(self, region: Region, changed_at: float) -> None:
+    async def _push(self, region: Region, changed_at: float) -> bool:
+        """False if the page may no longer see it."""
         address = (self.scope["path"], self.scope["query_string"]) if region.varies else None
-        key = (region, self._caller.role, address)
+        caller = self._caller
+        if region.is_of_a_project(self._match.kwargs):
+            caller = caller.within(self._match.kwargs["project"])
+        # The key holds all that the render is told of its caller, so nobody gets one that was made for more.
+        caller = caller._replace(name="", person=caller.person if region.personal else "")
+        key = (region, caller, address)
         render = _renders.get(key)
         if render is None or render.started_at < changed_at:
             render = _renders[key] = _Render(
-                region, Visit(self._caller, self._match.kwargs, self._query, look=_shared_attention)
+                region, Visit(caller, self._match.kwargs, self._query, look=_shared_attention)
             )
         self._held[region] = render
         rendered = await asyncio.shield(render.result)  # other tabs wait for it too
         if rendered and rendered != self._shown.get(region):
+            if caller.is_member and await self._has_lost_access():  # the follower may not have noticed yet
+                return False
             self._shown[region] = rendered
             self._acknowledged.clear()
             await self.send_json({"id": region.id, "html": rendered.html})
+        return True
 
-    def _device(self) -> Device | None:
-        return credentials.live_device(self.scope["session"].get(DEVICE))
+    async def _has_lost_access(self) -> bool:
+        """Any change of roles counts. The page then loads again, as what it now is."""
+        return bool(await _in_thread(self._caller_now) != self._caller)
 
-    def _has_project(self) -> bool:
-        return "project" not in self._match.kwargs or Project.objects.filter(pk=self._match.kwargs["project"]).exists()
+    def _caller_now(self) -> Caller | None:
+        device = credentials.live_device(self.scope["session"].get(DEVICE))
+        exposed = guard.is_exposed(self.scope, headers_of(self.scope))
+        return credentials.caller_on(device, exposed=exposed) if device else None
+
+    def _may_open(self, caller: Caller) -> bool:
+        route = self._match.kwargs
+        has_project = "project" not in route or Project.among(caller.projects).filter(pk=route["project"]).exists()
+        return has_project and self._match.func.admits(caller)  # type: ignore[attr-defined]

@@ -57,7 +57,8 @@ class McpEndpoint:
 
 
 def _admit_and_answer(scope: Scope, headers: dict[str, str], body: bytes) -> tuple[calls.Client, _Answer]:
-    keyless = settings.KEYLESS_PROJECT_ID if settings.KEYLESS_PROJECT_ID and guard.is_local(scope, headers) else None
+    is_open = settings.KEYLESS_PROJECT_ID and guard.is_loopback(scope) and guard.is_local(scope, headers)
+    keyless = settings.KEYLESS_PROJECT_ID if is_open else None
     caller, is_keyed = guard.authenticate(headers, "mcp", keyless)
     client = calls.Client(caller._replace(exposed=guard.is_exposed(scope, headers)), is_keyed)
     return client, _answer_plain_request(client, body) if scope["method"] == "POST" and _is_plain(headers) else None

@@ -6,7 +6,7 @@ from rest_framework.request import Request
 
 from throughline_site.core.callers import Caller
 from throughline_site.doors import guard
-from throughline_site.doors.browsers import device_of
+from throughline_site.doors.browsers import caller_of, is_exposed
 
 
 class TokenHolder(AnonymousUser):
@@ -22,8 +22,7 @@ class TokenAuthentication(BaseAuthentication):
         if "authorization" not in request.headers:
             return None
         caller, _ = guard.authenticate(request.headers, "rest")
-        exposed = guard.is_exposed({"client": (request.META["REMOTE_ADDR"], 0)}, request.headers)
-        return TokenHolder(), caller._replace(exposed=exposed)
+        return TokenHolder(), caller._replace(exposed=is_exposed(request._request))
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
@@ -33,4 +32,4 @@ class DeviceAuthentication(BaseAuthentication):
     """For the schema alone, which the page at /api/ reads."""
 
     def authenticate(self, request: Request) -> tuple[TokenHolder, None] | None:
-        return (TokenHolder(), None) if device_of(request._request) else None
+        return (TokenHolder(), None) if caller_of(request._request) else None

@@ -5,6 +5,7 @@ from ipaddress import ip_address
 
 import psutil
 
+from throughline_site.core import team
 from throughline_site.core.refusals import WrongState
 
 _NOT_A_WAY_IN = ("docker", "br-", "veth", "virbr", "vmnet", "vboxnet", "tun", "utun")
@@ -23,6 +24,8 @@ def _addresses() -> list[str]:
 
 
 def lan_url(port: int) -> str:
+    if team.services():
+        raise WrongState("A team's pages need HTTPS; put a proxy in front, and pair with `throughline pair --url`.")
     if not (addresses := _addresses()):
         raise WrongState("This machine has no address on a network; connect it to the one that your phone is on.")
     return f"http://{addresses[0]}:{port}"

@@ -38,6 +38,7 @@ EXPORTED = {
 }
 LEFT_OUT = {
     "secrets and consent": ("core.Token", "core.LoginLink", "core.Device", "gates_app.Approval"),
+    "people": ("core.Membership", "core.Invitation", "core.PasswordTry"),
     "this home's own": ("core.Project", "core.Checkout", "core.Job", "workspace.Dismissal", "workspace.Notice"),
     "this team's own": ("core.Machine", "core.Bulletin", "core.Period"),
     "rebuilt": (
@@ -53,7 +54,7 @@ FIELDS_LEFT_OUT = {
     "document": ("reading",),
     "run": ("root", "pid", "processes", "heartbeat_at"),
 }
-HISTORY_LEFT_OUT = ("token", "approval", RESTORED)
+HISTORY_LEFT_OUT = ("token", "member", "invitation", "approval", RESTORED)
 
 
 @cache

@@ -5,6 +5,7 @@ own and follow newest first, so that a common word never has them all scored.
 """
 
 from collections.abc import Mapping
+from itertools import zip_longest
 from typing import Any
 
 import msgspec
@@ -12,6 +13,7 @@ from django.db import connection
 from django.db.models import Model
 
 from packages_app.models import LogEntry
+from throughline_site.core.callers import EVERY_PROJECT
 from throughline_site.core.records import Record
 from throughline_site.workspace.kinds import RECORDS
 from throughline_site.workspace.search import postgres, sqlite
@@ -61,6 +63,12 @@ def find(project_id: int, query: str, kind: str | None, limit: int) -> list[tupl
     if kind in (None, LogEntry.KIND) and len(hits) < limit:
         hits += _select(_LOG, terms, _row_ids(project_id), limit - len(hits))
     return hits
+
+
+def find_among(projects: tuple[int, ...] | None, query: str, limit: int) -> list[tuple[int, Hit]]:
+    """In a caller's `projects`. Each one's best hit comes before a second of any."""
+    found = [find(id, query, None, limit) for id in ((EVERY_PROJECT,) if projects is None else projects)]
+    return [hit for rank in zip_longest(*found) for hit in rank if hit][:limit]
 
 
 def _engine() -> Any:

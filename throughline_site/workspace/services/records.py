@@ -19,8 +19,9 @@ from throughline_site.core.markdown import Markdown
 from throughline_site.core.models import JournalEntry
 from throughline_site.core.operations import BOTH, HUMANS, Operation, operation
 from throughline_site.core.paging import Cursor, Page, Paging, paginate
-from throughline_site.core.refusals import Invalid
+from throughline_site.core.refusals import Invalid, NotFound
 from throughline_site.workspace import search as full_text
+from throughline_site.workspace.attention import attention
 from throughline_site.workspace.context import active_context
 from throughline_site.workspace.guide import Guide, guide_to
 from throughline_site.workspace.kinds import RECORDS, RecordKind
@@ -119,4 +120,8 @@ def get_history(caller: Caller, kind: RecordKind, id: Label, **paging: Unpack[Pa
 @operation(by=Role.HUMAN, machine_wide=True)
 def dismiss_warning(caller: Caller, key: Annotated[str, Meta(pattern="^[0-9a-f]{16}$")]) -> None:
     """Take a session's warning off the Now page. It stays on the session."""
+    if caller.memberships is not None and not Dismissal.objects.filter(key=key).exists():
+        theirs = tuple(id for id, role in caller.memberships if role.covers(Role.HUMAN))
+        if key not in attention(theirs).dismissable:
+            raise NotFound("There is no such warning in a project where you have the human role.")
     Dismissal.objects.get_or_create(key=key)

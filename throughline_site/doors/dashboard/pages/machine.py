@@ -40,7 +40,7 @@ def setup(visit: Visit) -> dict[str, Any]:
         "progress": progress(),
         "user_wide": user_marker_path().exists(),
         "lan_url": settings.LAN_URL,
-        "phones": Device.objects.filter(role=Role.HUMAN, revoked_at=None).count(),
+        "phones": Device.objects.filter(role=Role.HUMAN, person=None, revoked_at=None).count(),
         "notices": bool(notices.addresses()),
         "topics": {"sessions", "token", ACCESS},  # `init` issues tokens
     }

@@ -4,10 +4,7 @@ from typing import Any
 
 from packages_app.models import Package, Status
 from sessions_app.indexer import progress
-from sessions_app.models import Session
 from sessions_app.services import get_plan_limits
-from throughline_site.core.callers import EVERY_PROJECT
-from throughline_site.core.models import Project
 from throughline_site.doors.dashboard.addresses import record_path
 from throughline_site.doors.dashboard.regions import ATTENTION_TOPICS, Elsewhere, Visit, region
 from throughline_site.workspace import search as full_text
@@ -19,8 +16,8 @@ _LONGEST_QUERY = 500
 
 @region("now")
 def now(visit: Visit) -> dict[str, Any]:
-    projects = list(Project.objects.values_list("pk", flat=True))
-    if not projects and not Session.objects.exists():
+    projects = list(visit.projects.values_list("pk", flat=True))
+    if not (projects or visit.caller.is_member or visit.sessions.exists()):
         raise Elsewhere("/setup/")
     working = Package.objects.filter(project__in=projects, status=Status.IN_PROGRESS)
     needs = visit.attention
@@ -50,9 +47,9 @@ def now(visit: Visit) -> dict[str, Any]:
 @region("parts/hits")
 def hits(visit: Visit) -> dict[str, Any]:
     words = visit.query.get("q", "").strip()[:_LONGEST_QUERY].replace("\0", "")
-    names = dict(Project.objects.values_list("pk", "name"))
-    found = full_text.find(EVERY_PROJECT, words, None, MOST_HITS)
-    sessions = Session.objects.filter(title__icontains=words).order_by("-recency")[:MOST_SESSION_HITS] if words else []
+    names = dict(visit.projects.values_list("pk", "name"))
+    found = full_text.find_among(visit.caller.projects, words, MOST_HITS)
+    sessions = visit.sessions.filter(title__icontains=words).order_by("-recency")[:MOST_SESSION_HITS] if words else []
     rows = [(record_path(project, hit.kind, hit.id), names[project], hit) for project, hit in found]
     return {"title": "Search", "words": words, "hits": rows, "sessions": sessions}
 

@@ -33,10 +33,10 @@ def chosen(visit: Visit) -> dict[str, Any]:
     """The pinned session, else one that needs input, else an active one, else the latest."""
     pinned = config.pinned_session_file()
     ids = [
-        *Session.objects.filter(id=pinned.stem if pinned else "").values_list("id", flat=True),
+        *visit.sessions.filter(id=pinned.stem if pinned else "").values_list("id", flat=True),
         *(one.id for one in visit.attention.waiting),
         *(one.id for one in visit.attention.live if one.status in ("active", "waiting")),
-        *Session.objects.order_by("-recency").values_list("id", flat=True)[:1],
+        *visit.sessions.order_by("-recency").values_list("id", flat=True)[:1],
     ]
     if ids:
         raise Elsewhere(f"/sessions/{quote(ids[0], safe='')}/")
@@ -52,7 +52,7 @@ def rail(visit: Visit) -> dict[str, Any]:
         groups[one.project].append(
             {"id": one.id, "title": one.title, "status": one.status, "warned": one.id in flagged}
         )
-    for past in Session.objects.exclude(id__in=[one.id for one in live]).order_by("-recency")[:RECENT_IN_RAIL]:
+    for past in visit.sessions.exclude(id__in=[one.id for one in live]).order_by("-recency")[:RECENT_IN_RAIL]:
         groups[project_of(past.machine, past.repository, past.cwd)].append(
             {"id": past.id, "title": past.title, "at": moment(past.ended_at)}
         )
@@ -126,11 +126,11 @@ def report_file(request: Any, id: str) -> HttpResponse:
 @region("history")
 def history(visit: Visit) -> dict[str, Any]:
     filters, project_of = visit.filters("q", "provider", "folder", "cursor"), project_namer()
-    rows = Session.objects.filter(**{"provider": filters["provider"]} if "provider" in filters else {})
+    rows = visit.sessions.filter(**{"provider": filters["provider"]} if "provider" in filters else {})
     if words := filters.get("q"):
         rows = rows.filter(Q(title__icontains=words) | Q(branch__icontains=words) | Q(id__startswith=words))
     places: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
-    for place in Session.objects.values_list("machine", "repository", "cwd").distinct():
+    for place in visit.sessions.values_list("machine", "repository", "cwd").distinct():
         places[project_of(*place)].append(place)
     if "folder" in filters:
         folders: dict[str, list[str]] = defaultdict(list)
@@ -158,7 +158,7 @@ def history(visit: Visit) -> dict[str, Any]:
 def usage(visit: Visit) -> dict[str, Any]:
     period = visit.query["days"] if visit.query.get("days") in PERIODS else "30"
     days = [date.today() - timedelta(back) for back in reversed(range(int(period)))]
-    report = usage_by(["day", "model", "project"], Session.objects.all(), days[0], days[-1], project_namer())
+    report = usage_by(["day", "model", "project"], visit.sessions.all(), days[0], days[-1], project_namer())
     by_day = {row.name: row for row in report["day"]}
     daily = [by_day.get(str(day), Usage(str(day))) for day in days]
     stacks = [
