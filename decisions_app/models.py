@@ -6,7 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from throughline_site.core.arguments import MAX_NAME, MAX_TITLE
-from throughline_site.core.models import Project
+from throughline_site.core.models import OnAMachine, Project
 from throughline_site.core.records import MirroredRecord, Record
 
 
@@ -146,14 +146,17 @@ class Document(Record):
         return self.view_as(DocumentView)
 
 
-class Mirror(models.Model):
-    """How far a project's documents have been mirrored."""
+class Mirror(OnAMachine):
+    """How far a project's documents have been mirrored, and by which machine."""
 
     KIND = "mirror"
 
     project = models.OneToOneField(Project, models.PROTECT)
     branch = models.TextField(blank=True)
     commit = models.CharField(max_length=64, blank=True)
+    is_pushed = models.BooleanField(default=False, help_text="Whether `commit` was origin's.")
+    requires_gates = models.BooleanField(null=True, help_text="Unknown until the settings have been read.")
+    prd_revision = models.CharField(max_length=64, blank=True)
     tips = models.JSONField(default=list, help_text="The commits that `commit` was chosen from.")
     reader = models.TextField(blank=True, help_text="The version and the bounds that the documents were read with.")
     findings = models.JSONField(default=list)

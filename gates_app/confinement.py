@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,11 +11,12 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
+from urllib.parse import unquote
 
 from platformdirs import user_cache_path
 
 from gates_app.verdicts import Confine, unconfined
-from throughline_site.core import config
+from throughline_site.core import config, team
 from throughline_site.core.git import find_repository
 
 # Its own processes, so that it cannot read the runner's memory, and all end together. Root could otherwise unmount.
@@ -86,8 +88,16 @@ def clean_environment() -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if name in _PUBLIC or not (name.startswith("THROUGHLINE_") or name in _OURS)
+        if name in _PUBLIC or not (name.startswith("THROUGHLINE_") or name in _OURS or _opens_the_team(name, value))
     }
+
+
+def _opens_the_team(name: str, value: str) -> bool:
+    """Its addresses and passwords are often set under other names too, such as DATABASE_URL and PGPASSWORD."""
+    addresses = team.services() or ()
+    written = [found[1] for address in addresses if (found := re.search(r"//[^:@]*:(.+)@", address))]
+    is_password = value in (*written, *map(unquote, written)) and re.search("PASS|AUTH|SECRET", name.upper())
+    return bool(is_password) or value in addresses or any(f":{one}@" in value for one in written)
 
 
 def client_instructions() -> list[Path]:

@@ -7,10 +7,10 @@ from django.utils import timezone
 
 from gates_app.verdicts import GateFinding, GateResult
 from packages_app.models import Package
-from throughline_site.core import config, journal
+from throughline_site.core import config, journal, team
 from throughline_site.core.arguments import MAX_NAME
 from throughline_site.core.callers import Caller
-from throughline_site.core.models import Project
+from throughline_site.core.models import Machine, OnAMachine, Project
 from throughline_site.core.refusals import NotFound
 
 
@@ -78,7 +78,14 @@ class Halting(Journalled):
 NO_HALT: dict[str, Any] = {"halt_cause": "", "halt_gate": "", "halt_detail": ""}
 
 
-class Run(Halting):
+class Run(Halting, OnAMachine):
+    """Its machine has its branches, its logs, its lease and its processes."""
+
+    # It has a runner, even if that sleeps through a pause.
+    UNDER_WAY = models.Q(state__in=[RunState.QUEUED, RunState.RUNNING]) | models.Q(
+        state=RunState.PAUSED, resume_at__isnull=False
+    )
+
     project = models.ForeignKey(Project, models.PROTECT)
     key = models.CharField("id", max_length=30)
     state = models.CharField(max_length=10, choices=RunState, default=RunState.QUEUED)
@@ -149,6 +156,17 @@ class Run(Halting):
         return judging(Cast(**self.agents), self.submitter)._asdict()
 
     @property
+    def has_pulse(self) -> bool:
+        """All that another machine can know of its runner."""
+        return self.heartbeat_at is not None and timezone.now() - self.heartbeat_at < Machine.SILENCE
+
+    @property
+    def is_out_of_reach(self) -> bool:
+        """It is not over, and neither its runner nor its machine's worker has been heard from."""
+        is_elsewhere = team.services() and self.state in ACTIVE and not self.is_here
+        return bool(is_elsewhere and not self.has_pulse and not Machine.live().filter(pk=self.machine).exists())
+
+    @property
     def holder(self) -> str:
         return f"{Package.BUILD_HOLDER}{self.key}"
 
@@ -180,6 +198,8 @@ class Build(Halting):
     pull_request = models.TextField(blank=True)
     tokens = models.PositiveBigIntegerField(default=0)
     session = models.CharField(max_length=MAX_NAME, blank=True, help_text="The author's latest session.")
+    log_tail = models.TextField(blank=True, help_text="In a team, the end of its log, for the other machines.")
+    session_at_work = models.TextField(blank=True, help_text="Likewise, the last session that its log names.")
     merged_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from throughline_site.core import branches
-from throughline_site.core.models import Checkout
-from throughline_site.core.refusals import Invalid
+from decisions_app.models import Mirror
+from throughline_site.core import branches, team
+from throughline_site.core.models import Checkout, Machine
+from throughline_site.core.refusals import Invalid, WrongState
 
 
 class _Known(NamedTuple):
@@ -17,6 +18,21 @@ _known: dict[str, _Known] = {}
 
 
 def requires_gates(project_id: int) -> bool:
+    """A team's mirror answers for all its machines, with a clone or without."""
+    if not team.services():
+        return _as_this_clone_has_it(project_id)
+    mirror = Mirror.objects.filter(project=project_id).first()
+    if mirror and mirror.requires_gates is not None:
+        return mirror.requires_gates
+    if Checkout.in_use().filter(project=project_id).exists():
+        return _as_this_clone_has_it(project_id)
+    workers = Checkout.objects.filter(project=project_id, wired=True, machine__in=Machine.objects.all())
+    if mirror is None and workers.exists():
+        raise WrongState("It is not known yet whether this project requires the gates; run `throughline sync` first.")
+    return False  # it has no integration branch, or no machine that could run them
+
+
+def _as_this_clone_has_it(project_id: int) -> bool:
     """Asks git only after a branch has moved, since this runs inside a tool call's transaction."""
     try:
         checkout = Checkout.home_of(project_id)

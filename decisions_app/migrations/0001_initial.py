@@ -2,6 +2,8 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
+import throughline_site.core.team
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -15,8 +17,18 @@ class Migration(migrations.Migration):
             name="Mirror",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "machine",
+                    models.CharField(default=throughline_site.core.team.machine_id, editable=False, max_length=32),
+                ),
                 ("branch", models.TextField(blank=True)),
                 ("commit", models.CharField(blank=True, max_length=64)),
+                ("is_pushed", models.BooleanField(default=False, help_text="Whether `commit` was origin's.")),
+                (
+                    "requires_gates",
+                    models.BooleanField(help_text="Unknown until the settings have been read.", null=True),
+                ),
+                ("prd_revision", models.CharField(blank=True, max_length=64)),
                 ("tips", models.JSONField(default=list, help_text="The commits that `commit` was chosen from.")),
                 (
                     "reader",
@@ -28,6 +40,9 @@ class Migration(migrations.Migration):
                 ("synced_at", models.DateTimeField(null=True)),
                 ("project", models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, to="core.project")),
             ],
+            options={
+                "abstract": False,
+            },
         ),
         migrations.CreateModel(
             name="Decision",

@@ -1,15 +1,17 @@
 """Operations on interviews, which any conversation in any client can carry on."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Annotated, Literal
 
 import msgspec
+from django.db import transaction
 from django.utils import timezone
 from msgspec import Meta
 
 from decisions_app.documents import layout
-from decisions_app.models import Answer, Document, Draft, DraftView, Skill
-from throughline_site.core import branches
+from decisions_app.models import Answer, Document, Draft, DraftView, Mirror, Skill
+from throughline_site.core import branches, team
 from throughline_site.core.arguments import Prose, Text, Title
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.models import Checkout
@@ -44,7 +46,7 @@ def list_drafts(caller: Caller) -> Drafts:
     return Drafts([draft.view(revision) for draft in drafts])
 
 
-@operation(by=Role.AGENT, tool_for=BOTH, route="POST drafts/{skill}/answers", command="draft answer")
+@operation(by=Role.AGENT, atomic=False, tool_for=BOTH, route="POST drafts/{skill}/answers", command="draft answer")
 def save_answer(
     caller: Caller,
     skill: Skill,
@@ -54,19 +56,21 @@ def save_answer(
     kind: Literal["question", "decision"] = "question",
 ) -> Saved:
     """Save an interview answer before asking on."""
-    draft = _started(caller, skill)
-    if len(draft.interview) >= MAX_ANSWERS:
-        raise Invalid(f"The draft has reached the limit of {MAX_ANSWERS} answers; write the document, then discard it.")
     entry = Answer(int(timezone.now().timestamp()), kind, header, question, answer)
-    draft.change(caller, interview=[*draft.interview, msgspec.to_builtins(entry)])
+    with _started(caller, skill) as draft:
+        if len(draft.interview) >= MAX_ANSWERS:
+            raise Invalid(
+                f"The draft has reached the limit of {MAX_ANSWERS} answers; write the document, then discard it."
+            )
+        draft.change(caller, interview=[*draft.interview, msgspec.to_builtins(entry)])
     return Saved(skill, "saved", len(draft.interview))
 
 
-@operation(by=Role.AGENT, tool_for=HUMANS, route="POST drafts/{skill}/document", command="draft write")
+@operation(by=Role.AGENT, atomic=False, tool_for=HUMANS, route="POST drafts/{skill}/document", command="draft write")
 def save_draft_document(caller: Caller, skill: Skill, text: Text) -> Saved:
     """Save the document as far as it is written."""
-    draft = _started(caller, skill)
-    draft.change(caller, draft_doc=text)
+    with _started(caller, skill) as draft:
+        draft.change(caller, draft_doc=text)
     return Saved(skill, "saved", len(draft.interview))
 
 
@@ -78,15 +82,22 @@ def discard_draft(caller: Caller, skill: Skill) -> Saved:
     return Saved(skill, "discarded", 0)
 
 
-def _started(caller: Caller, skill: str) -> Draft:
-    draft = Draft.lookup(caller.project_id, skill) or Draft.add(caller, skill=skill)
-    if draft.started_at is None:
-        draft.change(caller, started_at=timezone.now(), prd_rev_at_start=_prd_revision(caller))
-    return draft
+@contextmanager
+def _started(caller: Caller, skill: str) -> Iterator[Draft]:
+    """Opens the transaction, once git has answered."""
+    draft = Draft.lookup(caller.project_id, skill)
+    revision = draft.prd_rev_at_start if draft and draft.started_at else _prd_revision(caller)
+    with transaction.atomic():
+        draft = Draft.lookup(caller.project_id, skill) or Draft.add(caller, skill=skill)
+        if draft.started_at is None:
+            draft.change(caller, started_at=timezone.now(), prd_rev_at_start=revision)
+        yield draft
 
 
 def _prd_revision(caller: Caller) -> str:
-    """Blank where there is no merged PRD, or no repository yet."""
+    """Blank where there is no merged PRD, or no repository yet. A team's clones differ, so its mirror says."""
+    if team.services() and (mirror := Mirror.objects.filter(project=caller.project_id).exclude(commit="").first()):
+        return mirror.prd_revision
     with suppress(Invalid):
         root = Checkout.home_of(caller.project_id).root
         path = Document.of(caller.project_id).filter(kind="prd", removed=False).values_list("path", flat=True).first()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from gates_app.builds.ledger import caller_of
+from gates_app.builds.ledger import await_database, caller_of
 from gates_app.models import Run
 from throughline_site.core.callers import Role
 from throughline_site.core.models import Token
@@ -26,6 +26,7 @@ def mcp_server_for(run: Run) -> Iterator[dict[str, Any] | None]:
 
 
 def revoke_tokens(run: Run, **only: int) -> None:
+    await_database()
     for token in Token.objects.filter(project=run.project_id, name=_name(run), revoked_at=None, **only):
         revoke_token(caller_of(run)._replace(role=Role.OWNER), token.pk)
 

@@ -10,6 +10,7 @@ from django.db import transaction
 from gates_app.models import Approval
 from throughline_site.core import branches, journal
 from throughline_site.core.callers import Caller
+from throughline_site.core.models import Checkout
 from throughline_site.core.refusals import Forbidden
 
 
@@ -36,6 +37,10 @@ def commands_of(root: Path, integration: branches.Integration | None = None) -> 
     chosen = cast(integration.settings.agents)
     agents = {role: str(getattr(chosen, role)) for role in ("author", "verifier", "reviewer")}
     return Commands.here(dict(checks_at(root, integration.commit)), agents)
+
+
+def commands_here(project_id: int) -> Commands:
+    return commands_of(Checkout.home_of(project_id).root)
 
 
 def is_approved(project_id: int, commands: Commands) -> bool:

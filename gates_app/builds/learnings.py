@@ -17,6 +17,7 @@ from gates_app.verdicts import GateFinding
 from throughline_site.core import branches
 from throughline_site.core.callers import Caller
 from throughline_site.core.markdown import inline
+from throughline_site.core.models import Checkout
 
 FEWEST_PACKAGES, KEPT_FINDINGS = 2, 20
 _SEVERITIES = ("nit", "minor", "major", "blocker")
@@ -40,7 +41,8 @@ def offer(caller: Caller, run: Run) -> None:
 def propose(accepted: Sequence[Learning]) -> tuple[str, str | None, str | None]:
     """The branch, its pull request, and why it could not be published."""
     run = accepted[-1].run
-    root, branch = Path(run.root), f"docs/learnings/{run.key}"
+    root = Path(run.root) if run.is_here and run.root else Checkout.home_of(run.project_id).root
+    branch = f"docs/learnings/{run.key}"
     integration = branches.integration(root)
     parent = commits.tip_of(root, branch) or integration.commit
     text = commits.read_file(root, parent, layout.LEARNINGS).decode(errors="surrogateescape")

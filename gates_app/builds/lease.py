@@ -6,15 +6,16 @@ import sys
 import threading
 from datetime import timedelta
 
-from django.db.models import F, Q
+from django.db.models import F
 from django.utils import timezone
 from filelock import FileLock, Timeout
 
-from gates_app.builds import states
+from gates_app.builds import processes, states
 from gates_app.builds.halts import Cause, Halt
 from gates_app.builds.ledger import caller_of
 from gates_app.models import ACTIVE, Run, RunState
-from throughline_site.core import config, jobs
+from throughline_site.core import config, jobs, team
+from throughline_site.core.models import Queue
 
 START_SECONDS, MOST_LAUNCHES = 5, 5
 
@@ -24,6 +25,8 @@ def lease_of(run: Run) -> FileLock:
 
 
 def is_alive(run: Run) -> bool:
+    if not run.is_here:
+        return run.state == RunState.RUNNING and run.has_pulse
     try:
         with lease_of(run).acquire(timeout=0):
             return False
@@ -37,19 +40,22 @@ def runner_command(run_id: int) -> list[str]:
 
 def launch_runner(run_id: int) -> None:
     """The job. A second runner for one run is harmless: it finds the lease taken, and leaves."""
-    run = Run.objects.get(pk=run_id)
-    if run.state not in ACTIVE:
+    run = Run.here().filter(pk=run_id, state__in=ACTIVE).first()
+    if run is None:
         return
     if run.launches >= MOST_LAUNCHES and not is_alive(run):
         states.halt(caller_of(run), run, Halt(Cause.RUNNER, f"Its runner died {run.launches} times without progress."))
         return
     Run.objects.filter(pk=run_id).update(heartbeat_at=timezone.now(), launches=F("launches") + 1)
     config.private_folder(*run.log_path.parent.relative_to(config.home()).parts)
+    # It finds the team's addresses in the home. So git, gh and whatever else it starts cannot inherit them.
+    team.remember()
+    inherited = {name: value for name, value in os.environ.items() if name not in config.SECRETS}
     with run.log_path.open("ab") as log:
         process = subprocess.Popen(
             runner_command(run_id),
             cwd=config.home(),
-            env=dict(os.environ) | config.pinned_environment(),
+            env=inherited | config.pinned_environment(),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -60,12 +66,18 @@ def launch_runner(run_id: int) -> None:
 
 
 def request_runner(run: Run) -> int:
-    return jobs.request(launch_runner, run.pk)
+    return jobs.request(launch_runner, run.pk, queue=Queue.BUILDS, machine=run.machine)
+
+
+def end_orphans(run_id: int) -> None:
+    """Ends what a dead runner left. A live one ends its own."""
+    if (run := Run.here().filter(pk=run_id).first()) and not is_alive(run):
+        processes.end(processes.recorded(run.processes), grace=0)
 
 
 def revive_runners(project_id: int | None = None) -> list[int]:
-    """Asks for a runner for each run that should have one and has none. Gives the jobs."""
+    """Asks for a runner for each run of this machine that should have one and has none. Gives the jobs."""
     now = timezone.now()
-    wanted = Q(state__in=[RunState.QUEUED, RunState.RUNNING]) | Q(state=RunState.PAUSED, resume_at__lte=now)
-    silent = Run.objects.filter(wanted, heartbeat_at__lt=now - timedelta(seconds=START_SECONDS))
+    wanted = Run.here().filter(Run.UNDER_WAY).exclude(resume_at__gt=now)
+    silent = wanted.filter(heartbeat_at__lt=now - timedelta(seconds=START_SECONDS))
     return [request_runner(run) for run in silent if project_id in (None, run.project_id) and not is_alive(run)]

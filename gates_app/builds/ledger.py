@@ -1,19 +1,34 @@
 """The runner's only way to write. Each write first checks that the run is still this process's."""
 
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from django.db import transaction
+from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import Sum
 from django.utils import timezone
 
 from gates_app.agents.logs import note
+from gates_app.builds import tails
 from gates_app.builds.halts import Cause, Halt, Stopped
 from gates_app.models import Build, Run, RunState, Verdict
 from gates_app.verdicts import GateResult
 from throughline_site.core.callers import Caller, Role
+
+# The database's trouble and not the build's, so it halts nothing.
+OUTAGES = (OperationalError, InterfaceError)
+
+
+def await_database() -> None:
+    """Through a restart of PostgreSQL, so that a task or a verdict that is in hand is not lost."""
+    while connection.vendor == "postgresql":
+        try:
+            return connection.ensure_connection()
+        except OUTAGES:
+            time.sleep(0.5)
+    return None
 
 
 def caller_of(run: Run) -> Caller:
@@ -27,6 +42,7 @@ class Ledger:
     @contextmanager
     def writing(self) -> Iterator[Caller]:
         """A gate whose processes were ended by a pause seems to fail. This keeps that from being recorded."""
+        await_database()
         with transaction.atomic():
             if not Run.objects.filter(pk=self.run.pk, state=RunState.RUNNING, pid=os.getpid()).exists():
                 raise Stopped
@@ -46,6 +62,7 @@ class Ledger:
         self.log(build, f"{stage} at {build.head[:7]}")
 
     def require_tokens(self) -> None:
+        await_database()
         if (
             self.run.max_tokens
             and (spent := self.run.builds.aggregate(all=Sum("tokens"))["all"]) >= self.run.max_tokens
@@ -66,3 +83,5 @@ class Ledger:
 
     def log(self, build: Build, text: str) -> None:
         note(build.log_path, f"[{timezone.localtime():%H:%M:%S}] {text}")
+        with suppress(*OUTAGES):
+            tails.share(self.run)  # now, since a page stops following the log when the run ends

@@ -12,12 +12,16 @@ from gates_app.builds.commits import contains
 from gates_app.models import Build, BuildStatus
 from packages_app.models import COMMITTED, Package, Status
 from packages_app.services.lifecycle import move
+from throughline_site.core import team
 from throughline_site.core.branches import GitFailed, git, tips, tips_of
 from throughline_site.core.callers import Caller
+from throughline_site.core.models import Machine
 
 
 def settle_merged(caller: Caller, root: Path, integration: str) -> None:
     unmerged = Build.objects.filter(run__project=caller.project_id, status=BuildStatus.DONE, merged_at=None)
+    # The machine that built it has its branch, and so can tell best.
+    unmerged = unmerged.exclude(run__machine__in=Machine.live().exclude(pk=team.machine_id()))
     for build in unmerged.filter(package__verified=False, package__status__in=[*COMMITTED, Status.DONE]):
         if _is_for_this_package(build):
             with suppress(GitFailed):  # a commit that is gone
@@ -83,6 +87,8 @@ def _tips(root: Path, build: Build) -> set[str]:
 
 @transaction.atomic
 def _settle(caller: Caller, build: Build, *, verified: bool) -> None:
+    if not Build.objects.filter(pk=build.pk, merged_at=None).exists():  # another machine came first
+        return
     package = Package.objects.get(pk=build.package_id)
     commit = build.verified_commit[:12]
     event = f"Verified at {commit}, and merged" if verified else f"Merged with commits after {commit}, so unverified"

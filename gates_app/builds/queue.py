@@ -13,14 +13,15 @@ from gates_app import plans
 from gates_app.builds import states
 from gates_app.builds.consent import Commands, commands_of, is_approved, require_approval
 from gates_app.builds.halts import Halt
+from gates_app.builds.machines import require_free
 from gates_app.models import ACTIVE, Build, BuildStatus, Mode, Run
 from packages_app import graph
 from packages_app.models import Package, Status
 from sessions_app.models import Session
-from throughline_site.core import branches
+from throughline_site.core import branches, team
 from throughline_site.core.callers import Caller
 from throughline_site.core.globs import meet
-from throughline_site.core.models import Checkout
+from throughline_site.core.models import Checkout, Machine
 from throughline_site.core.refusals import Conflict, Invalid, NotFound, WrongState
 
 
@@ -38,6 +39,7 @@ class Plan(msgspec.Struct):
     commands: Commands
     approved: bool
     problems: list[str]
+    machine: str | None  # in a team
 
 
 def refuse_second_run(project_id: int, besides: Run | None = None) -> None:
@@ -51,6 +53,8 @@ class Queue:
     ) -> None:
         self.caller, self.mode, self.submitted = caller, mode, submitted
         self.root = Checkout.home_of(caller.project_id).root
+        if submitted and team.services() and not branches.tips_of(submitted, branches.tips(self.root))[0]:
+            branches.fetch(self.root)  # it may have been pushed from another machine
         self.tips = branches.tips(self.root)
         self.integration = branches.integration(self.root, self.tips)
         self.commands = commands_of(self.root, self.integration)
@@ -65,14 +69,17 @@ class Queue:
         try:
             briefings = brief(self.root, self.integration, self.packages) if self.packages else []
             verifications = {one["package_id"]: one["verification_plan"] for one in briefings}
-        except Invalid as refusal:
+            require_free(self.caller.project_id)
+        except (Invalid, WrongState) as refusal:
             problems.append(str(refusal))
         packages = [
             Planned(one.key, one.title, [check.command for check in plans.read(verifications.get(one.key, "")).checks])
             for one in self.packages
         ]
         approved = is_approved(self.caller.project_id, self.commands)
-        return Plan(self.mode, self.integration.branch, packages, self.skipped, self.commands, approved, problems)
+        machine = Machine.name_of(team.machine_id()) if team.services() else None
+        branch = self.integration.branch
+        return Plan(self.mode, branch, packages, self.skipped, self.commands, approved, problems, machine)
 
     def start(self, **caps: int | None) -> Run:
         from gates_app.builds.briefings import brief
@@ -87,6 +94,7 @@ class Queue:
         judged = self._submitted_range() if self.submitted else {}
         with transaction.atomic():
             refuse_second_run(self.caller.project_id)
+            require_free(self.caller.project_id)
             run = Run.objects.create(
                 project_id=self.caller.project_id,
                 key=self._free_key(),
@@ -119,8 +127,8 @@ class Queue:
         passed = Build.objects.filter(run__project=self.caller.project_id, status=BuildStatus.DONE, merged_at=None)
         unmerged = {
             id: branch
-            for id, branch in passed.values_list("package", "branch")
-            if any(branches.tips_of(branch, self.tips))
+            for id, branch, machine in passed.order_by("pk").values_list("package", "branch", "run__machine")
+            if any(branches.tips_of(branch, self.tips)) or machine != team.machine_id()  # whose branches we cannot see
         }
         wanted = []
         for package in named or rows.order_by(*graph.QUEUE_ORDER):
@@ -176,8 +184,10 @@ class Queue:
             raise WrongState(
                 f"The {package} waits for {graph.name_awaited(graph.unmet_waits(package))}; merge that first."
             )
-        if not (head := branches.tips_of(self.submitted, self.tips)[0]):
-            raise NotFound(f"There is no local branch {self.submitted}; commit the work on one, and name it.")
+        local, pushed = branches.tips_of(self.submitted, self.tips)
+        if not (head := local or (pushed if team.services() else "")):
+            way_out = "push it, since another machine may judge it" if team.services() else "name it"
+            raise NotFound(f"There is no local branch {self.submitted}; commit the work on one, and {way_out}.")
         base = branches.git(self.root, "merge-base", head, self.integration.commit)
         if not branches.git(self.root, "diff", "--name-only", base, head):
             raise Invalid(

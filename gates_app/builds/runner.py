@@ -13,7 +13,7 @@ from gates_app.agents.roles import Cast, preflight
 from gates_app.builds import commits, documents, learnings, states
 from gates_app.builds.consent import Commands, is_approved
 from gates_app.builds.halts import FOR_THE_DESIGNER, Cause, Halt, Stopped
-from gates_app.builds.ledger import Ledger
+from gates_app.builds.ledger import OUTAGES, Ledger
 from gates_app.builds.merges import settle_merged
 from gates_app.builds.pipeline import Pipeline
 from gates_app.models import Build, BuildStatus, Mode, Run, RunState
@@ -31,10 +31,11 @@ class Runner:
         self.run, self.root, self.ledger = run, Path(run.root), Ledger(run)
 
     def work(self) -> None:
+        """After an outage the run is still running, with no runner. The next one starts from its checkpoint."""
         with suppress(Stopped):
             try:
                 self._work()
-            except Stopped:
+            except (Stopped, *OUTAGES):
                 raise
             except Exception as error:
                 with self.ledger.writing() as caller:
@@ -65,7 +66,7 @@ class Runner:
         try:
             with ExitStack() as stack:
                 Pipeline(self.ledger, build, below, stack).carry_out()
-        except Stopped:
+        except (Stopped, *OUTAGES):
             raise
         except Interrupted as interruption:
             self.ledger.save(build, tokens=build.tokens + interruption.tokens)

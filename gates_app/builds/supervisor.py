@@ -6,14 +6,14 @@ import threading
 import time
 from contextlib import suppress
 
-from django.db import OperationalError, transaction
+from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 from filelock import Timeout
 
-from gates_app.builds import access, lease, processes, states, worktrees
+from gates_app.builds import access, lease, processes, states, tails, worktrees
 from gates_app.builds.halts import Cause, Halt, Stopped
-from gates_app.builds.ledger import Ledger, caller_of
+from gates_app.builds.ledger import OUTAGES, Ledger, await_database, caller_of
 from gates_app.builds.runner import Runner
 from gates_app.models import NO_HALT, Run, RunState
 
@@ -21,7 +21,8 @@ BEAT_SECONDS, HANDOVER_SECONDS, UNWIND_SECONDS = 0.5, 15, 3
 
 
 def supervise(run_id: int) -> None:
-    run = Run.objects.get(pk=run_id)
+    await_database()
+    run = Run.here().get(pk=run_id)
     with suppress(Timeout), lease.lease_of(run).acquire(timeout=HANDOVER_SECONDS):
         run.refresh_from_db()
         processes.end(processes.recorded(run.processes))  # what a killed runner left behind
@@ -41,6 +42,7 @@ def supervise(run_id: int) -> None:
 
 def _clear_up(run: Run) -> None:
     access.revoke_tokens(run)
+    tails.share(run)
     worktrees.remove_all(run)
 
 
@@ -48,6 +50,7 @@ def _take(run: Run) -> bool:
     """Sleeps through a pause that ends by itself, so that no server is needed to resume it."""
     while run.state == RunState.PAUSED and run.resume_at and run.resume_at > timezone.now():
         time.sleep(1)
+        await_database()
         run.refresh_from_db()
     with transaction.atomic():
         run.refresh_from_db()
@@ -62,12 +65,13 @@ def _watch(run: Run, worker: threading.Thread) -> None:
     last = time.monotonic()
     while worker.is_alive() and run.state == RunState.RUNNING:
         worker.join(BEAT_SECONDS)
-        with suppress(OperationalError, Stopped):  # a busy database costs one beat
+        with suppress(*OUTAGES, Stopped):  # a busy or absent database costs one beat
             now = time.monotonic()
             started = processes.as_record(processes.descendants())
             beat = {"heartbeat_at": timezone.now(), "seconds": F("seconds") + now - last, "processes": started}
             Run.objects.filter(pk=run.pk).update(**beat)
             last = now
+            tails.share(run)
             run.refresh_from_db()
             if run.max_minutes and run.seconds > run.max_minutes * 60:
                 with Ledger(run).writing() as caller:

@@ -8,8 +8,9 @@ import msgspec
 from gates_app.builds.halts import NEXT_ACTIONS, Cause
 from gates_app.models import Build, BuildStatus, Learning, Run, RunState, Verdict
 from gates_app.verdicts import GATES, GateFinding
+from throughline_site.core import team
+from throughline_site.core.models import Machine
 
-TAIL_BYTES = 4000
 _PERCENT = {"test-first": 40, "ci-checks": 50, "runtime-verify": 70, "review": 85, "flip": 95, "publish": 95}
 
 
@@ -75,6 +76,8 @@ class RunView(msgspec.Struct):
     started_by: str
     created_at: datetime
     ended_at: datetime | None
+    machine: str | None  # in a team
+    machine_is_silent: bool
 
 
 def run_view(run: Run) -> RunView:
@@ -98,6 +101,8 @@ def run_view(run: Run) -> RunView:
         started_by=run.started_by,
         created_at=run.created_at,
         ended_at=run.ended_at,
+        machine=Machine.name_of(run.machine) if team.services() else None,
+        machine_is_silent=run.is_out_of_reach,
     )
 
 
@@ -135,15 +140,6 @@ def learning_view(learning: Learning) -> LearningView:
     return LearningView(
         learning.pk, learning.run.key, learning.status, learning.tag, learning.summary, learning.packages
     )
-
-
-def log_tail(build: Build) -> str:
-    try:
-        with build.log_path.open("rb") as log:
-            log.seek(max(0, log.seek(0, 2) - TAIL_BYTES))
-            return log.read().decode(errors="replace")
-    except OSError:
-        return ""
 
 
 def standing_verdict(build: Build, gate: str) -> Verdict | None:

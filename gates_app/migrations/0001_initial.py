@@ -2,6 +2,8 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
+import throughline_site.core.team
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -31,6 +33,10 @@ class Migration(migrations.Migration):
             name="Run",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "machine",
+                    models.CharField(default=throughline_site.core.team.machine_id, editable=False, max_length=32),
+                ),
                 ("halt_cause", models.CharField(blank=True, max_length=30)),
                 ("halt_gate", models.CharField(blank=True, max_length=20)),
                 ("halt_detail", models.TextField(blank=True)),
@@ -195,6 +201,14 @@ class Migration(migrations.Migration):
                 ("pull_request", models.TextField(blank=True)),
                 ("tokens", models.PositiveBigIntegerField(default=0)),
                 ("session", models.CharField(blank=True, help_text="The author's latest session.", max_length=120)),
+                (
+                    "log_tail",
+                    models.TextField(blank=True, help_text="In a team, the end of its log, for the other machines."),
+                ),
+                (
+                    "session_at_work",
+                    models.TextField(blank=True, help_text="Likewise, the last session that its log names."),
+                ),
                 ("merged_at", models.DateTimeField(blank=True, null=True)),
                 (
                     "package",

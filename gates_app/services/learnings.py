@@ -1,6 +1,7 @@
 """Operations on the learnings that runs offer."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 import msgspec
 from django.db import transaction
@@ -9,9 +10,11 @@ from msgspec import Meta
 
 from gates_app.builds.views import LearningView, learning_view
 from gates_app.models import Learning
+from throughline_site.core import team
 from throughline_site.core.arguments import MAX_ITEMS, Number
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.operations import operation
+from throughline_site.core.placing import a_checkout
 from throughline_site.core.refusals import NotFound
 
 
@@ -28,7 +31,11 @@ def list_learnings(caller: Caller) -> Learnings:
     return Learnings([learning_view(one) for one in _pending(caller)])
 
 
-@operation(by=Role.HUMAN, atomic=False, route="POST learnings/review", command="run learn")
+def _where_to_commit(caller: Caller, arguments: Mapping[str, Any]) -> str:
+    return a_checkout(caller, arguments) if arguments["accept"] else team.machine_id()
+
+
+@operation(by=Role.HUMAN, atomic=False, on=_where_to_commit, route="POST learnings/review", command="run learn")
 def review_learnings(
     caller: Caller, accept: Annotated[list[Number], Meta(max_length=MAX_ITEMS)] | None = None
 ) -> Learnings:

@@ -8,9 +8,11 @@ from gates_app.builds import states
 from gates_app.builds.halts import Cause, Halt
 from gates_app.builds.views import RunView, run_view
 from gates_app.models import ACTIVE, Run, RunState
+from throughline_site.core import jobs
 from throughline_site.core.arguments import Name
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.markdown import Markdown
+from throughline_site.core.models import Queue
 from throughline_site.core.operations import operation
 from throughline_site.core.paging import Page, Paging, paginate
 from throughline_site.core.refusals import WrongState
@@ -52,12 +54,14 @@ def pause_build(caller: Caller, id: Name | None = None) -> RunView:
 @operation(by=Role.HUMAN, route="POST runs/cancel", command="run cancel")
 def cancel_build(caller: Caller, id: Name | None = None) -> RunView:
     """End the run and all that it started. Its branches are kept."""
-    from gates_app.builds import lease, processes
+    from gates_app.builds import lease
 
     run = _active(caller, id, "cancelled")
     states.halt(caller, run, Halt(Cause.CANCELLED, f"Cancelled by {caller.name}."))
-    if not lease.is_alive(run):  # a live runner ends its own
-        processes.end(processes.recorded(run.processes), grace=0)
+    if run.is_here:
+        lease.end_orphans(run.pk)
+    else:
+        jobs.request(lease.end_orphans, run.pk, queue=Queue.BUILDS, machine=run.machine)
     return run_view(run)
 
 

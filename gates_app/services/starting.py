@@ -6,8 +6,9 @@ from django.db import transaction
 from msgspec import Meta
 
 from gates_app.builds import states
-from gates_app.builds.consent import Commands, approve, commands_of, require_approval
+from gates_app.builds.consent import Commands, approve, commands_here, commands_of, require_approval
 from gates_app.builds.halts import Cause
+from gates_app.builds.machines import a_builder, require_free, the_runs_own, the_submitters
 from gates_app.builds.queue import Plan, Queue, refuse_second_run
 from gates_app.builds.views import RunView, run_view
 from gates_app.models import Mode, Run, RunState
@@ -19,7 +20,7 @@ from throughline_site.core.operations import operation
 from throughline_site.core.refusals import Conflict, Invalid, WrongState
 
 
-@operation(by=Role.HUMAN, reads=True, route="POST build-plan")
+@operation(by=Role.HUMAN, reads=True, on=a_builder, route="POST build-plan")
 def plan_build(
     caller: Caller, ids: Names | None = None, combined: bool = False, parallel: bool = False, rebuild: bool = False
 ) -> Plan:
@@ -27,17 +28,17 @@ def plan_build(
     return Queue(caller, ids or [], _mode(combined, parallel), rebuild=rebuild).plan()
 
 
-@operation(by=Role.OWNER, atomic=False, runs_commands=True)
+@operation(by=Role.OWNER, atomic=False, runs_commands=True, on=a_builder)
 def approve_commands(caller: Caller, digest: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]) -> Commands:
     """Allow builds to run the commands that were shown with this digest."""
-    commands = commands_of(Checkout.home_of(caller.project_id).root)
+    commands = commands_here(caller.project_id)
     if commands.digest != digest:
         raise Conflict("The commands have changed since they were shown; read them again, then approve those.")
     approve(caller, commands)
     return commands
 
 
-@operation(by=Role.HUMAN, atomic=False, runs_commands=True, route="POST runs")
+@operation(by=Role.HUMAN, atomic=False, runs_commands=True, on=a_builder, route="POST runs")
 def start_build(
     caller: Caller,
     ids: Names | None = None,
@@ -52,13 +53,20 @@ def start_build(
     return run_view(queue.start(max_tokens=max_tokens, max_minutes=max_minutes))
 
 
-@operation(by=Role.AGENT, atomic=False, runs_commands=True, asked_tool=True, route="POST packages/{id}/submit")
+@operation(
+    by=Role.AGENT,
+    atomic=False,
+    runs_commands=True,
+    asked_tool=True,
+    on=the_submitters,
+    route="POST packages/{id}/submit",
+)
 def submit_branch(caller: Caller, id: Name, branch: Glob) -> RunView:
     """Run the four gates on a committed branch that builds this package. See `throughline status` for verdicts."""
     return run_view(Queue(caller, [id], Mode.SUBMITTED, submitted=branch).start())
 
 
-@operation(by=Role.HUMAN, atomic=False, runs_commands=True, route="POST runs/resume")
+@operation(by=Role.HUMAN, atomic=False, runs_commands=True, on=the_runs_own, route="POST runs/resume")
 def resume_build(
     caller: Caller, id: Name | None = None, max_tokens: Number | None = None, max_minutes: Number | None = None
 ) -> RunView:
@@ -75,6 +83,7 @@ def resume_build(
         if run.state == RunState.RUNNING and lease.is_alive(run):
             raise WrongState(f"The {run} is running; `throughline status --follow` watches it.")
         refuse_second_run(caller.project_id, besides=run)
+        require_free(caller.project_id)
         require_approval(caller.project_id, commands)
         # A halt is often mended in throughline.toml, so the run takes the settings as they now stand.
         caps = given(max_tokens=max_tokens, max_minutes=max_minutes)

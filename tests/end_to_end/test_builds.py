@@ -289,6 +289,7 @@ def test_where_gates_are_required_an_agent_submits_its_branch(open_shop):
     assert (shop.subjects("mine"), shop.pull_requests()) == (["Change"], [])
     assert "submit_branch" not in (shop.repo / ".claude/settings.local.json").read_text()
     shop.git("branch", "-f", "main", "mine")
+    shop.share()
     wait_for(lambda: standing(shop, "a") == ("done", True))
 
 

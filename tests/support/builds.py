@@ -10,6 +10,7 @@ import sys
 from collections import Counter
 
 import psutil
+import psycopg
 
 from gates_app.briefing import AUTHOR, REVIEWER, VERIFIER
 from tests.support.answers import authored, reviewed
@@ -97,13 +98,13 @@ def pull_requests(box):
 
 
 class Shop(Sandbox):
-    def open(self, crew, author="claude:opus", reviewer="codex", setup="", more="", test=QUICK_TESTS):
+    def open(self, crew, author="claude:opus", reviewer="codex", setup="", more="", test=QUICK_TESTS, naming=()):
         self.crew, self.origin = crew, self.root / "origin.git"
         install_clients(self, crew)
         self.programs = stand_in_forges(self)
         self.env["THROUGHLINE_GATE_BACKOFF_BASE"] = "1"
         checks = f'[checks]\nsetup = "{setup}"\ntest = "{test}"\ntypecheck = ""\nlint = ""\n'
-        self.ok("init")
+        self.ok("init", *naming)
         settings = f'{more}\n{checks}[agents]\nauthor = "{author}"\nreviewer = "{reviewer}"\n'
         self.commit(
             {
@@ -135,7 +136,21 @@ class Shop(Sandbox):
         wait_for(lambda: self.query("SELECT state FROM gates_app_run ORDER BY id")[-1][0] in states, 180)
         return json.loads(self.run("status", "--json").stdout)["run"]
 
+    def run(self, *arguments, **options):
+        self.share()
+        return super().run(*arguments, **options)
+
+    def share(self):
+        """For a team, only what origin has is merged."""
+        has_origin = "THROUGHLINE_DATABASE_URL" in self.env and self.git("remote")
+        if has_origin and self.git("rev-list", "-1", "main", "--not", "--remotes=origin/mai[n]"):
+            self.git("push", "-q", "origin", "main")
+
     def query(self, sql):
+        if address := self.env.get("THROUGHLINE_DATABASE_URL"):
+            with psycopg.connect(address) as database:
+                done = database.execute(sql)
+                return done.fetchall() if done.description else []
         with contextlib.closing(sqlite3.connect(self.data / "throughline.sqlite3", timeout=15)) as database, database:
             return database.execute(sql).fetchall()
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from throughline_site.core import config
+from throughline_site.core import config, team
 from throughline_site.core.git import find_repository
 from throughline_site.core.refusals import Invalid
 
@@ -34,6 +34,7 @@ class Integration(NamedTuple):
     branch: str
     commit: str
     settings: Settings
+    is_pushed: bool = False
 
 
 class BadSettings(Invalid):
@@ -90,12 +91,21 @@ def last_commit(folder: Path, start: str, path: str, *options: str) -> str:
     return git(folder, "log", "-1", "--format=%H", "--no-show-signature", "--no-patch", *options, start, "--", path)
 
 
-def fetch(folder: Path) -> str:
-    """Says why, if origin could not be reached. A repository without an origin has nothing to fetch."""
+def has_origin(folder: Path) -> bool:
     repository = find_repository(folder)
+    return repository is not None and b'[remote "origin"]' in (repository.common_dir / "config").read_bytes()
+
+
+def fetch(folder: Path, branch: str = "") -> str:
+    """Says why, if origin could not be reached. A repository without an origin has nothing to fetch.
+
+    What nobody asked for takes one `branch`, since fetching a person's own would defeat their --force-with-lease.
+    """
+    only = [f"+{_LOCAL}{branch}:{_REMOTE}{branch}"] * bool(branch)
     try:
-        if repository and b'[remote "origin"]' in (repository.common_dir / "config").read_bytes():
-            git(folder, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "origin", seconds=FETCH_SECONDS)
+        if has_origin(folder):
+            options = "--quiet", "--no-tags", "--no-write-fetch-head"
+            git(folder, "fetch", *options, "origin", *only, seconds=FETCH_SECONDS)
     except GitFailed as failure:
         return str(failure)
     return ""
@@ -144,12 +154,13 @@ def _at(folder: Path, branch: str, known: Mapping[str, str]) -> Integration:
             f"{folder} has no branch {branch or 'main or master'} with a commit; "
             "make one, or set THROUGHLINE_INTEGRATION_BRANCH."
         )
-    # A merge made here counts before it is pushed, unless origin has moved on too.
-    is_ahead = local and (remote in ("", local) or git(folder, "rev-list", "-1", remote, f"^{local}") == "")
+    # A merge made here counts before it is pushed, unless origin has moved on too, or a team shares it.
+    may_be_ahead = local not in ("", remote) and not team.services()
+    is_ahead = not remote or (may_be_ahead and git(folder, "rev-list", "-1", remote, f"^{local}") == "")
     commit = local if is_ahead else remote
     (content,) = read_blobs(folder, [f"{commit}:{SETTINGS_FILE}"])
     try:
         settings = msgspec.convert(tomllib.loads((content or b"").decode("utf-8-sig")), Settings)
     except ValueError as error:
         raise BadSettings(f"{SETTINGS_FILE} on {branch} cannot be used: {error}.") from None
-    return Integration(branch, commit, settings)
+    return Integration(branch, commit, settings, commit == remote)

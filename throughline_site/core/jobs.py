@@ -77,9 +77,20 @@ def run(job_id: int, *, by_command: bool = False) -> None:
     """
     row = Job.here().filter(pk=job_id)
     if job := row.first():
-        lock = FileLock(config.private_folder("locks") / f"job-{job.task.rpartition('.')[2]}-{job.subject}.lock")
+        lock = FileLock(config.private_folder("locks") / _lock_name(job.task, job.subject))
         with suppress(Timeout), lock.acquire(-1 if by_command else _HANDOVER_SECONDS, poll_interval=0.01):
             _run_while_due(row, quietly=by_command)
+
+
+def forget_locks(task: Task) -> None:
+    """For a task whose every subject is new, and that two runs at once would not harm."""
+    for path in config.private_folder("locks").glob(_lock_name(_name(task), "*")):
+        with suppress(OSError):
+            path.unlink()
+
+
+def _lock_name(task: str, subject: object) -> str:
+    return f"job-{task.rpartition('.')[2]}-{subject}.lock"
 
 
 def _run_while_due(row: QuerySet[Job], *, quietly: bool) -> None:

@@ -4,6 +4,7 @@ from typing import Self
 
 from django.conf import settings
 from django.db import models
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from throughline_site.core import config, team
@@ -49,6 +50,10 @@ class Machine(models.Model):
     def live(cls) -> models.QuerySet["Machine"]:
         return cls.objects.filter(seen_at__gt=timezone.now() - cls.SILENCE)
 
+    @classmethod
+    def name_of(cls, id: str) -> str:
+        return str(cls.objects.filter(pk=id).first() or id)
+
 
 class Bulletin(models.Model):
     """What a worker's machine or a laptop last said about its sessions, which only it can know."""
@@ -77,6 +82,10 @@ class OnAMachine(models.Model):
     @classmethod
     def here(cls) -> models.QuerySet[Self]:
         return cls._default_manager.filter(machine=team.machine_id())
+
+    @property
+    def is_here(self) -> bool:
+        return self.machine == team.machine_id()
 
 
 class Checkout(OnAMachine):
@@ -244,6 +253,25 @@ class Job(OnAMachine):
 
     def __str__(self) -> str:
         return f"{self.task.rpartition('.')[2]} {self.subject}"
+
+
+class Errand(OnAMachine):
+    """A call that another machine waits for. That one deletes the row."""
+
+    AWAITED = timedelta(minutes=1)
+
+    function = models.CharField(max_length=200)
+    arguments = models.JSONField()
+    asked_at = models.DateTimeField(db_default=Now())  # the database's clock, which both machines share
+    is_taken = models.BooleanField(default=False)
+    answer = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return self.function
+
+    @classmethod
+    def abandoned(cls) -> models.QuerySet["Errand"]:
+        return cls.objects.filter(asked_at__lt=Now() - cls.AWAITED)
 
 
 class Period(models.Model):

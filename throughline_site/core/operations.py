@@ -5,14 +5,16 @@ from collections.abc import Callable, Set
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 import msgspec
 from django.db import transaction
 from django.utils.module_loading import autodiscover_modules
 
+from throughline_site.core import team
 from throughline_site.core.arguments import explain
 from throughline_site.core.callers import Caller, Role
+from throughline_site.core.placing import Placement
 from throughline_site.core.refusals import Forbidden, Invalid
 from throughline_site.core.schemas import schema_of
 
@@ -38,7 +40,7 @@ class Operation(Generic[P, R]):
     atomic: bool
     runs_commands: bool
     asked_tool: bool
-    waits: bool
+    on: Placement | None
 
     @property
     def name(self) -> str:
@@ -51,6 +53,11 @@ class Operation(Generic[P, R]):
     @property
     def returns(self) -> Any:
         return inspect.signature(self.function).return_annotation
+
+    @property
+    def waits(self) -> bool:
+        """For git or another machine, so its tool calls run on a side thread."""
+        return self.on is not None
 
     @cached_property
     def arguments(self) -> type[msgspec.Struct]:
@@ -73,7 +80,7 @@ class Operation(Generic[P, R]):
     def __call__(self, caller: Caller, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.run(caller, dict(zip(self.arguments.__struct_fields__, args, strict=False), **kwargs))
 
-    def run(self, caller: Caller, arguments: object, *, from_text: bool = False) -> R:
+    def run(self, caller: Caller, arguments: object, *, from_text: bool = False, is_errand: bool = False) -> R:
         """Check the role and the arguments, then do the work in one transaction.
 
         `from_text` is for doors where every value arrives as text, such as a query string.
@@ -87,11 +94,20 @@ class Operation(Generic[P, R]):
             raise Invalid(explain(error, self.schema)) from None
         except UnicodeError:
             raise Invalid("An argument is not valid Unicode; send it as UTF-8.") from None
+        if self.on and not is_errand and (machine := self.on(caller, checked)) != team.machine_id():
+            from throughline_site.core import errands
+
+            result = errands.call(machine, run_errand, self.name, caller, arguments, from_text)
+            return cast(R, msgspec.convert(result, self.returns))
         function: Callable[..., R] = self.function
         if self.reads:
             return function(caller, **checked)
         with transaction.atomic() if self.atomic else nullcontext():
             return function(caller._replace(operation=self.name), **checked)
+
+
+def run_errand(name: str, caller: Caller, arguments: Any, from_text: bool) -> Any:
+    return all_operations()[name].run(caller, arguments, from_text=from_text, is_errand=True)
 
 
 def operation(
@@ -105,7 +121,7 @@ def operation(
     atomic: bool = True,
     runs_commands: bool = False,
     asked_tool: bool = False,
-    waits: bool = False,
+    on: Placement | None = None,
 ) -> Callable[[Callable[Concatenate[Caller, P], R]], Operation[P, R]]:
     """Declare a use case. Its signature is its schema, and its docstring its help text.
 
@@ -115,12 +131,12 @@ def operation(
     One that is not `atomic` opens its own transaction, so that it holds no lock while it waits for git.
     One that `runs_commands` is refused to a caller on plain HTTP from another machine.
     An `asked_tool` is offered to agents, but `init` does not allow it, so their client asks the person each time.
-    One that `waits`, for git, has its tool calls run on another thread, so that they hold up no others.
+    One that needs a checkout says `on` which machine it runs. If that is another, the call goes there as an errand.
     """
 
     def declare(function: Callable[Concatenate[Caller, P], R]) -> Operation[P, R]:
         declared = Operation(
-            function, by, reads, tool_for, route, command, machine_wide, atomic, runs_commands, asked_tool, waits
+            function, by, reads, tool_for, route, command, machine_wide, atomic, runs_commands, asked_tool, on
         )
         _registry[declared.name] = declared
         return declared

@@ -10,8 +10,8 @@ from gates_app.builds import worktrees
 from gates_app.builds.lease import is_alive
 from gates_app.models import ACTIVE, Run
 from packages_app.models import OPEN
-from throughline_site.core import config, jobs, team
-from throughline_site.core.models import LoginLink
+from throughline_site.core import config, errands, jobs, team
+from throughline_site.core.models import Errand, LoginLink
 
 EVERY_SECONDS = 3600
 KEEP_LOGS = timedelta(days=30)
@@ -26,7 +26,7 @@ def request_if_due() -> None:
 
 
 def tidy_machine(_subject: int) -> None:
-    for run in Run.objects.exclude(state__in=ACTIVE):
+    for run in Run.here().exclude(state__in=ACTIVE):
         if worktrees.folder_of(run).exists() and not is_alive(run):  # its runner was killed before it could tidy
             worktrees.remove_all(run)
         is_old = (run.ended_at or run.created_at) < timezone.now() - KEEP_LOGS
@@ -34,8 +34,10 @@ def tidy_machine(_subject: int) -> None:
             shutil.rmtree(run.log_path.parent)
     for path in sorted(config.home().glob("backups/before-migration-*"))[:-KEPT_MIGRATION_BACKUPS]:
         path.unlink()
+    jobs.forget_locks(errands.carry_out)
 
 
 def tidy_database(_subject: int) -> None:
     BrowserSession.objects.filter(expire_date__lt=timezone.now()).delete()
     LoginLink.objects.filter(expires_at__lt=timezone.now()).delete()
+    Errand.abandoned().delete()

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
+from django.db import transaction
 from django.utils import timezone
 
 from throughline_site.core import config, jobs
@@ -48,14 +49,16 @@ def request_if_needed() -> None:
         for key in Notice.objects.filter(key__in=needs).values_list("key", flat=True):
             del needs[key]
         if needs:
-            Notice.objects.bulk_create(Notice(key, text) for key, text in needs.items())
+            Notice.objects.bulk_create([Notice(key, text) for key, text in needs.items()], ignore_conflicts=True)
             jobs.request(send_unsent, 0)
 
 
 def send_unsent(_subject: int) -> None:
     """The job. They are marked first: a notice that is lost is better than one that comes twice."""
-    unsent = dict(Notice.objects.filter(sent_at=None).values_list("key", "text"))
-    if Notice.objects.filter(key__in=unsent).update(sent_at=timezone.now()):
+    with transaction.atomic():  # so that no other machine takes any of them too
+        unsent = dict(Notice.objects.filter(sent_at=None).order_by("key").values_list("key", "text"))
+        Notice.objects.filter(key__in=unsent).update(sent_at=timezone.now())
+    if unsent:
         lines = [text + f" ({times} of them)" * (times > 1) for text, times in Counter(unsent.values()).items()]
         # In a process of its own, so that the server does not carry Apprise's hundred plugins.
         subprocess.run([*own_command(), "notices", "--deliver"], input="\n".join(lines).encode(), timeout=SEND_SECONDS)

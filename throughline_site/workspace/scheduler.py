@@ -11,10 +11,10 @@ from decisions_app.models import Mirror
 from gates_app.builds.lease import revive_runners
 from gates_app.models import Run
 from packages_app.models import Package
-from throughline_site.core import branches, config, jobs, journal
+from throughline_site.core import branches, config, jobs, journal, team
 from throughline_site.core.models import Checkout
 from throughline_site.workspace import housekeeping, notices
-from throughline_site.workspace.design.sync import sync_project
+from throughline_site.workspace.design.sync import fetch_and_sync, sync_project
 from throughline_site.workspace.render import is_missing_files, render_checkout
 from throughline_site.workspace.thread.sweep import has_work_to_link, sweep_project
 
@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 POLL_SECONDS = 0.1
 SWEEP_SECONDS = 2
 LINK_SECONDS = 30  # for what moves no branch: a commit on a detached head, and a transcript that grows
+FETCH_SECONDS = 60
 LONGEST_WAIT_SECONDS = 1.4  # leaves time to notice, to wake a worker and to render within two seconds
 
 
@@ -57,7 +58,7 @@ class Scheduler(threading.Thread):
         self._next_sweep = 0.0
         self._next_linking = 0.0
         self._to_link: set[int] = set()
-        self._refs: dict[int, list[int]] = {}
+        self._refs: dict[int, tuple[list[int], str]] = {}
 
     def run(self) -> None:
         while not self._stopping.wait(0 if self._seen is None else POLL_SECONDS):
@@ -92,13 +93,17 @@ class Scheduler(threading.Thread):
 
     def _sweep(self) -> None:
         """Notices moved branches, heals deleted files, revives runners, and retries failed or forgotten jobs."""
-        mirrored = dict(Mirror.objects.values_list("project", "branch"))
+        mirrored = {project: rest for project, *rest in Mirror.objects.values_list("project", "branch", "commit")}
         for checkout in Checkout.in_use():
-            stamp = branches.refs_stamp(checkout.root, mirrored.get(checkout.project_id, ""))
-            if stamp and stamp != self._refs.get(checkout.pk):
+            branch, commit = mirrored.get(checkout.project_id, ("", ""))
+            stamp = branches.refs_stamp(checkout.root, branch)
+            seen = stamp, commit if team.services() else ""  # a team's clones follow the one that moved the mirror
+            if stamp and seen != self._refs.get(checkout.pk):
                 jobs.request(sync_project, checkout.project_id)
-                self._refs[checkout.pk] = stamp
+                self._refs[checkout.pk] = seen
                 self._to_link.add(checkout.project_id)
+            if stamp and team.services() and jobs.is_our_turn(f"fetch {checkout.project_id}", FETCH_SECONDS):
+                jobs.request(fetch_and_sync, checkout.project_id)
             if is_missing_files(checkout) and not jobs.jobs_of(render_checkout, checkout.pk).exists():
                 jobs.request(render_checkout, checkout.pk)
         for project_id in filter(has_work_to_link, self._to_link):

@@ -29,6 +29,10 @@ def run_text(run: Json | None) -> str:
         f"Run {run['id']} is {run['state']} ({run['mode']}; about {run['percent']}%; {spent}).",
         columns(["PACKAGE", "STATUS", *map(str.upper, GATES), "WHERE"], rows),
     ]
+    if run["machine_is_silent"]:
+        parts.append(f"Its machine, {run['machine']}, is silent; start its worker, or `throughline run cancel`.")
+    elif run["machine"]:
+        parts.append(f"Its branches and logs are on {run['machine']}.")
     if halt := run["halt"]:
         until = run["resume_at"] and f"{datetime.fromisoformat(run['resume_at']).astimezone():%a %H:%M:%S}"
         said = {"Cause": halt["cause"], "Package": halt["package"], "Gate": halt["gate"], "Until": until}
@@ -62,7 +66,8 @@ def commands_text(plan: Json) -> str:
 
 
 def plan_text(plan: Json) -> str:
-    lines = [f"Would build, {plan['mode']}, from {plan['base_branch']}:"]
+    where = f", on {plan['machine']}" if plan["machine"] else ""
+    lines = [f"Would build, {plan['mode']}, from {plan['base_branch']}{where}:"]
     lines += [f"  {one['id']}  {one['title']}" for one in plan["packages"]] or ["  nothing"]
     lines += [f"Skips {id}, which {why}." for id, why in plan["skipped"].items()]
     lines += [f"Would run ({'approved' if plan['approved'] else 'not approved yet'}):", commands_text(plan)]

@@ -7,15 +7,15 @@ from typing import Any
 import click
 import msgspec
 
-from gates_app.builds.consent import commands_of, is_approved
+from gates_app.builds.consent import commands_here, is_approved
+from gates_app.builds.machines import a_builder
 from gates_app.builds.views import RunView
 from gates_app.models import ACTIVE, Run, RunState
 from gates_app.services.runs import get_build_status
 from gates_app.services.starting import approve_commands, plan_build, resume_build, start_build
-from throughline_site.core import jobs
+from throughline_site.core import errands, jobs
 from throughline_site.core.callers import Caller
 from throughline_site.core.markdown import printable
-from throughline_site.core.models import Checkout
 from throughline_site.core.refusals import Conflict, Invalid
 from throughline_site.doors.cli import output
 from throughline_site.doors.cli.build_output import commands_text, plan_text, run_text
@@ -98,7 +98,7 @@ def resume(as_json: bool) -> None:
 
 
 def _ask_for_approval(caller: Caller, *, yes: bool, **queue: Any) -> bool:
-    commands = commands_of(Checkout.home_of(caller.project_id).root)
+    commands = errands.call(a_builder(caller, {}), commands_here, caller.project_id)
     if is_approved(caller.project_id, commands):
         return True
     if yes or sys.stdin.isatty():

@@ -105,5 +105,5 @@ def stand_alone() -> None:
 def _run_late_work() -> None:
     """Redis may lose a message, and after an outage Celery takes a while to come back. The work does not wait."""
     index_sessions()
-    for job_id in Job.here().filter(due_at__lte=timezone.now() - _LATE).values_list("pk", flat=True):
+    for job_id in Job.here().filter(due_at__lte=timezone.now() - _LATE).order_by("pk").values_list("pk", flat=True):
         run_job(job_id)

@@ -17,44 +17,72 @@ from decisions_app.models import Document, Mirror
 from gates_app.builds.merges import settle_merged
 from packages_app.designs.lint import lint
 from packages_app.designs.reading import Reading
-from throughline_site.core import branches, config, journal
+from throughline_site.core import branches, config, jobs, journal, team
 from throughline_site.core.arguments import MAX_TITLE
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.models import Checkout
 from throughline_site.core.refusals import Invalid
-from throughline_site.workspace.design import mirroring
+from throughline_site.workspace.design import clones, mirroring
 from throughline_site.workspace.design.snapshot import Snapshot, digest, reader
 
 SIMILAR = 0.7  # the share of their words that two versions of one document have in common
 
 
+class _Overtaken(Exception):
+    """Another machine has written the mirror since it was read."""
+
+
 def sync(caller: Caller, root: Path) -> tuple[Mirror, int]:
-    """Gives the number of documents that were added, changed or removed. Git is done with before the write."""
+    """Gives the number of documents that were added, changed or removed."""
     with FileLock(config.private_folder("locks") / f"sync-{caller.project_id}.lock"):
-        mirror = Mirror.objects.filter(project=caller.project_id).first() or Mirror(project_id=caller.project_id)
-        known = branches.tips(root)
-        if (mirror.tips, mirror.reader) == (_tips(known, mirror.branch), reader()):
-            return mirror, 0
-        target = branches.integration(root, known)
-        snapshot = Snapshot(root, target.commit, mirror)
-        documents = list(Document.of(caller.project_id).defer("reading"))
-        matched = _match(snapshot, documents)
-        updates = {path: _values(snapshot, path, matched.get(path)) for path in snapshot.listing}
-        findings = lint(snapshot.library)
-        kept = {document.pk for document in matched.values()}
-        gone = [document for document in documents if document.pk not in kept and not document.removed]
-        changed = len(gone) + sum(path not in matched or _differs(matched[path], updates[path]) for path in updates)
-        with transaction.atomic():
-            for document in gone:
-                document.change(caller, removed=True)
-            for path, values in updates.items():
-                matched[path] = _store(caller, matched.get(path), values)
-            findings += mirroring.mirror_records(caller, snapshot, matched, gone)
-            mirror.branch, mirror.commit, mirror.synced_at = target.branch, target.commit, timezone.now()
-            mirror.tips, mirror.reader = _tips(known, target.branch), reader()
-            _save(caller, mirror, findings)
+        while True:
+            with suppress(_Overtaken):
+                return _sync(caller, root)
+
+
+def _sync(caller: Caller, root: Path) -> tuple[Mirror, int]:
+    mirror = _mirror_of(caller.project_id)
+    is_fetched = clones.ask_origin(root, mirror)
+    known = branches.tips(root)
+    is_unchanged = (mirror.tips, mirror.reader) == (_tips(known, mirror.branch), reader())
+    if is_unchanged and not team.services():
+        return mirror, 0
+    target, changed = branches.integration(root, known), 0
+    if not is_unchanged and clones.may_move(root, mirror, target, is_fetched=is_fetched):
+        changed = _move(caller, root, mirror, target, _tips(known, target.branch))
+    if target.commit == mirror.commit:
         settle_merged(caller, root, target.commit)
-        return mirror, changed
+    elif is_fetched:
+        _tell_keeper(mirror)
+    return mirror, changed
+
+
+def _move(caller: Caller, root: Path, mirror: Mirror, target: branches.Integration, tips: list[str]) -> int:
+    """Git is done with before the write."""
+    snapshot = Snapshot(root, target.commit, mirror)
+    documents = list(Document.of(caller.project_id).defer("reading").order_by("pk"))
+    matched = _match(snapshot, documents)
+    updates = {path: _values(snapshot, path, matched.get(path)) for path in snapshot.listing}
+    findings = lint(snapshot.library)
+    kept = {document.pk for document in matched.values()}
+    gone = [document for document in documents if document.pk not in kept and not document.removed]
+    changed = len(gone) + sum(path not in matched or _differs(matched[path], updates[path]) for path in updates)
+    if team.services():  # embedded, drafts ask git
+        mirror.prd_revision = branches.last_commit(root, target.commit, snapshot.library.prd_path)
+    with transaction.atomic():
+        stored = _mirror_of(caller.project_id)
+        if (stored.pk, stored.synced_at) != (mirror.pk, mirror.synced_at):
+            raise _Overtaken
+        for document in gone:
+            document.change(caller, removed=True)
+        for path, values in updates.items():
+            matched[path] = _store(caller, matched.get(path), values)
+        findings += mirroring.mirror_records(caller, snapshot, matched, gone)
+        mirror.branch, mirror.commit, mirror.synced_at = target.branch, target.commit, timezone.now()
+        mirror.machine, mirror.is_pushed = team.machine_id(), target.is_pushed
+        mirror.tips, mirror.reader, mirror.requires_gates = tips, reader(), target.settings.require_gates
+        _save(caller, mirror, findings)
+    return changed
 
 
 def sync_project(project_id: int) -> None:
@@ -64,9 +92,30 @@ def sync_project(project_id: int) -> None:
         sync(caller, Checkout.home_of(project_id).root)
     except Invalid as refusal:
         with transaction.atomic():
-            mirror = Mirror.objects.get_or_create(project_id=project_id)[0]
-            mirror.tips = []
-            _save(caller, mirror, [Finding(".", 1, "sync", "Nothing was mirrored.", str(refusal))])
+            mirror, is_of_settings = _mirror_of(project_id), isinstance(refusal, branches.BadSettings)
+            if clones.is_keeper(mirror) or (is_of_settings and not clones.has_live_keeper(mirror)):
+                mirror.tips = []
+                if is_of_settings:  # the unreadable file may be what requires them
+                    mirror.requires_gates = True
+                _save(caller, mirror, [Finding(".", 1, "sync", "Nothing was mirrored.", str(refusal))])
+            elif is_of_settings:  # any other fault is this clone's alone
+                _tell_keeper(mirror)
+
+
+def fetch_and_sync(project_id: int) -> None:
+    """A team's job, for clones that no person pulls into."""
+    with suppress(Invalid):  # the sync reports a missing folder
+        branches.fetch(Checkout.home_of(project_id).root, _mirror_of(project_id).branch)
+    sync_project(project_id)
+
+
+def _tell_keeper(mirror: Mirror) -> None:
+    if clones.has_live_keeper(mirror):
+        jobs.request(fetch_and_sync, mirror.project_id, machine=mirror.machine)
+
+
+def _mirror_of(project_id: int) -> Mirror:
+    return Mirror.objects.filter(project=project_id).first() or Mirror(project_id=project_id)
 
 
 def _tips(known: dict[str, str], branch: str) -> list[str]:

@@ -40,7 +40,7 @@ LEFT_OUT = {
     "secrets and consent": ("core.Token", "core.LoginLink", "core.Device", "gates_app.Approval"),
     "people": ("core.Membership", "core.Invitation", "core.PasswordTry"),
     "this home's own": ("core.Project", "core.Checkout", "core.Job", "workspace.Dismissal", "workspace.Notice"),
-    "this team's own": ("core.Machine", "core.Bulletin", "core.Period"),
+    "this team's own": ("core.Machine", "core.Bulletin", "core.Period", "core.Errand"),
     "rebuilt": (
         "packages_app.Wait",
         "packages_app.PackageLabel",
@@ -52,7 +52,8 @@ LEFT_OUT = {
 FIELDS_LEFT_OUT = {
     "package": ("waiting",),
     "document": ("reading",),
-    "run": ("root", "pid", "processes", "heartbeat_at"),
+    "run": ("machine", "root", "pid", "processes", "heartbeat_at"),
+    "build": ("log_tail", "session_at_work"),
 }
 HISTORY_LEFT_OUT = ("token", "member", "invitation", "approval", RESTORED)
 

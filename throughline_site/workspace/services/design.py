@@ -13,6 +13,7 @@ from throughline_site.core.markdown import Markdown
 from throughline_site.core.models import Checkout
 from throughline_site.core.operations import BOTH, operation
 from throughline_site.core.paging import Page, Paging, paginate
+from throughline_site.core.placing import a_checkout
 from throughline_site.workspace.design.coverage import Coverage, Covered
 
 
@@ -25,7 +26,7 @@ class Synced(msgspec.Struct):
     offline: Annotated[str, Meta(description="Why origin could not be fetched, if it could not.")]
 
 
-@operation(by=Role.AGENT, atomic=False, route="POST sync", command="sync")
+@operation(by=Role.AGENT, atomic=False, on=a_checkout, route="POST sync", command="sync")
 def sync_documents(caller: Caller) -> Synced:
     """Fetch, then mirror the design documents of the integration branch."""
     from throughline_site.workspace.design.sync import sync
@@ -43,7 +44,7 @@ def list_coverage(caller: Caller, **paging: Unpack[Paging]) -> Page[Covered]:
     return paginate(Requirement.of(caller.project_id), ("number",), Coverage(caller.project_id).of, **paging)
 
 
-@operation(by=Role.AGENT, reads=True, tool_for=BOTH, route="POST design-brief", command="design brief")
+@operation(by=Role.AGENT, reads=True, on=a_checkout, tool_for=BOTH, route="POST design-brief", command="design brief")
 def get_design_brief(caller: Caller, files: Globs | None = None, tags: Labels | None = None) -> Markdown:
     """Show what changed in the PRD, coverage, blockers, learnings and ADRs."""
     from throughline_site.workspace.design.brief import design_brief

@@ -12,24 +12,28 @@ from throughline_site.core.callers import Caller, Role
 from throughline_site.core.git import Repository, find_repository
 from throughline_site.core.models import Checkout
 from throughline_site.core.operations import BOTH, operation
+from throughline_site.core.placing import a_checkout
 from throughline_site.core.refusals import Invalid
 from throughline_site.workspace.thread.views import Trace, Why
 
 Place = Annotated[str, Meta(max_length=4096, pattern=rule(rf"^[^{CONTROL}]+(?!\n)$", "must be PATH or PATH:LINE"))]
 
 
-@operation(by=Role.AGENT, reads=True, waits=True, tool_for=BOTH, route="GET why", command="why")
+@operation(by=Role.AGENT, reads=True, on=a_checkout, tool_for=BOTH, route="GET why", command="why")
 def why(caller: Caller, path: Place) -> Why:
     """What led to PATH[:LINE]: package, requirement, decisions."""
     from throughline_site.workspace.thread.blame import blame
     from throughline_site.workspace.thread.why import explain
 
-    found = blame(_worktree_for(caller, Path(path)), path)
+    repository = _worktree_for(caller, Path(path))
+    if caller.worktree and not Path(path).is_relative_to(repository.worktree):  # it may call from another machine
+        path = path.removeprefix(f"{caller.worktree}/")
+    found = blame(repository, path)
     found.notes += _catch_up(caller.project_id)
     return explain(caller.project_id, found)
 
 
-@operation(by=Role.AGENT, reads=True, waits=True, route="GET trace", command="trace")
+@operation(by=Role.AGENT, reads=True, on=a_checkout, route="GET trace", command="trace")
 def trace(caller: Caller) -> Trace:
     """Show each requirement's packages, decisions, sessions, commits and evidence, and where its thread breaks."""
     from throughline_site.workspace.thread.matrix import every_thread

@@ -40,7 +40,7 @@ class Recorder:
 
     @transaction.atomic
     def record(self, changes: Sequence[Change]) -> None:
-        if self.is_known:
+        if self.is_known or self.links.exists():  # another machine's sweep may have come first
             if self.commit.build:  # a branch that was linked as it grew has now been judged
                 self.links.filter(package=self._built()).update(build=self.commit.build, how="build")
             return

@@ -39,7 +39,8 @@ def keep(project_id: int) -> None:
     Work.objects.bulk_create([_of_claim(claim) for claim in unseen if claim.session in indexed], ignore_conflicts=True)
     # A build that has spent no tokens since it was last looked at has had no new session.
     noted = Work.objects.filter(build=OuterRef("pk"), build_tokens=OuterRef("tokens"))
-    for build in Build.objects.filter(~Exists(noted), run__project=project_id, tokens__gt=0).select_related("run"):
+    runs = Run.here().filter(project=project_id)  # whose logs are here
+    for build in Build.objects.filter(~Exists(noted), run__in=runs, tokens__gt=0).select_related("run"):
         Work.objects.bulk_create(_of_build(build), ignore_conflicts=True)
         build.work.update(build_tokens=build.tokens)
     _refresh(Work.objects.filter(package__project=project_id, is_settled=False))

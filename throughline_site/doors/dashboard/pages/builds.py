@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from gates_app.agents.logs import latest_session
 from gates_app.builds.halts import FOR_THE_DESIGNER, Cause
-from gates_app.builds.views import log_tail, run_view
-from gates_app.models import ACTIVE, Build, BuildStatus, Run, RunState
+from gates_app.builds.tails import tail_of
+from gates_app.builds.views import run_view
+from gates_app.models import ACTIVE, Build, Run, RunState
 from gates_app.services.learnings import list_learnings
 from gates_app.services.starting import plan_build
 from throughline_site.doors.dashboard.changes import LOGS
@@ -43,8 +43,8 @@ def builds(visit: Visit) -> dict[str, Any]:
 
 
 def _shown(build: Build) -> dict[str, Any]:
-    tail = "\n".join(log_tail(build).splitlines()[-TAIL_LINES:])
-    at_work = latest_session(build.log_path) if build.status == BuildStatus.BUILDING else ""
+    text, at_work = tail_of(build)
+    tail = "\n".join(text.splitlines()[-TAIL_LINES:])
     return {"package": build.package, "tail": tail, "session": at_work or build.session}
 
 
