@@ -35,8 +35,9 @@ from throughline_site.doors.dashboard.changes import CLOCK, GROUP, follower
 from throughline_site.doors.http import guarded_sockets
 from throughline_site.doors.mcp import calls, catalogue, endpoint
 from throughline_site.workspace.attention import attention
-from throughline_site.workspace.models import Dismissal
+from throughline_site.workspace.models import Dismissal, Work
 from throughline_site.workspace.moving import archive
+from throughline_site.workspace.thread import work
 
 pytestmark = pytest.mark.django_db(databases="__all__")
 
@@ -61,7 +62,7 @@ def fill(word, key, root, *, records):
         create_token(owner, name=text)
     ratify_decision(owner, 1)
     Requirement.add(owner, key=key, title=text, status="live")
-    Run.objects.create(project_id=owner.project_id, key=key, state="halted", halt_cause="gate", halt_detail=text)
+    Run.objects.create(project_id=owner.project_id, key=key, state="halted", halt_cause="transient", halt_detail=text)
     people.add_member(owner, f"{word}-member")
     people.invite(owner, f"{word}-guest")
     session = transcript(root, folder, text)
@@ -90,11 +91,11 @@ def arguments_for(operation, side):
     def value(name, field):
         if "enum" in field:
             return field["enum"][0]
-        if field["type"] == "array":
+        if field.get("type") == "array":
             return [value(name, field["items"])]
-        if field["type"] == "object":
+        if field.get("type") == "object":
             return {one: value(one, field["properties"][one]) for one in field.get("required", ())}
-        return side.number if field["type"] == "integer" else named.get(name, side.key)
+        return side.number if field.get("type") == "integer" else named.get(name, side.key)
 
     wanted = {*operation.schema.get("required", ()), *({"id", "ids"} & operation.schema["properties"].keys())}
     return {name: value(name, operation.schema["properties"][name]) for name in wanted}
@@ -193,6 +194,16 @@ def test_every_resource_keeps_to_the_project(world):
     text = json.dumps([mcp(token, "resources/read", uri=catalogue.SCHEME + name) for name in names])
 
     assert ("common shop" in text, SECRET in text) == (True, False)
+
+
+def test_a_claim_that_names_another_projects_session_gets_nothing_of_it(world):
+    for session in (world.theirs.session, world.ours.session):
+        lifecycle.release_package(world.ours.owner, "k1")
+        lifecycle.claim_next(world.ours.owner._replace(session=session))
+
+    work.keep(world.ours.pk)
+
+    assert list(Work.objects.values_list("title", flat=True)) == ["common shop"]
 
 
 def routes(resolver=None, prefix="/"):

@@ -103,7 +103,7 @@ def authenticate(headers: Mapping[str, str], door: str, keyless_project_id: int 
     if scheme:
         caller = credentials.caller_with(secret.strip(), door) if scheme.lower() == "bearer" else None
         if caller is None:
-            raise Unauthenticated("This token is unknown or revoked, or has expired; `throughline token` prints a new one.")
+            raise Unauthenticated("This token is unknown or revoked, or expired; `throughline token` prints a new one.")
     elif keyless_project_id:
         caller = Caller(keyless_project_id, Role(actor), f"{actor} without a token", door)
     else:

@@ -12,7 +12,9 @@ from gates_app.models import Build, Run
 from packages_app.models import Claim, Package
 from sessions_app import facts, prices
 from sessions_app.models import Detail, Session
+from sessions_app.ownership import sessions_of
 from sessions_app.reading.spend import SLOT_SECONDS, add_up
+from throughline_site.core import people
 from throughline_site.core.models import JournalEntry
 from throughline_site.workspace.models import Work
 from throughline_site.workspace.thread.views import SessionLink
@@ -35,7 +37,9 @@ class Effort(msgspec.Struct):
 def keep(project_id: int) -> None:
     """Notes new sessions, and brings those that may still change up to the index."""
     unseen = list(_unseen(project_id))
-    indexed = Session.objects.only("pk").in_bulk({claim.session for claim in unseen})
+    # A claim names its own session, so among members it could name another project's.
+    sessions = sessions_of(project_id) if unseen and people.exist() else Session.objects.all()
+    indexed = sessions.only("pk").in_bulk({claim.session for claim in unseen})
     Work.objects.bulk_create([_of_claim(claim) for claim in unseen if claim.session in indexed], ignore_conflicts=True)
     # A build that has spent no tokens since it was last looked at has had no new session.
     noted = Work.objects.filter(build=OuterRef("pk"), build_tokens=OuterRef("tokens"))
