@@ -1,5 +1,6 @@
 """What a branch changes, read from git's objects alone."""
 
+import re
 from collections import Counter
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -11,11 +12,12 @@ from gates_app.replay.python_source import PythonSource
 from gates_app.replay.reports import family_of, path_of
 from gates_app.replay.script_source import ScriptSource
 from gates_app.replay.sides import Side, blend, is_parsed, side_of
-from gates_app.replay.sources import Function, Source, Test, is_script, is_subsequence
+from gates_app.replay.sources import Function, Source, Test, is_script, is_subsequence, words_in
 from throughline_site.core.branches import git, git_bytes, read_blobs
 
 Version = Literal["base", "head"]
 _DATA = (".json", ".jsonl", ".yaml", ".yml", ".toml", ".csv", ".tsv", ".txt", ".xml")
+_TOKEN = re.compile(r"[\w$]+|\S")
 _CHORES = ("scripts/", "tools/")  # these may write the tests' data
 
 
@@ -113,14 +115,15 @@ class Change:
         ]
 
     @cached_property
-    def only_takes_away(self) -> bool:
-        """What stays may be indented anew, as when a condition around it goes."""
-
-        def lines(version: Version, path: str) -> list[str]:
-            return [line.strip() for line in self.source(version, path).lines()]
-
-        versions = ((lines("head", path), lines("base", path)) for path in self.grown)
-        return all(len(now) < len(then) and is_subsequence(now, then) for now, then in versions)
+    def dropped_words(self) -> set[str]:
+        """The words that left a file of code, if the branch takes code away and writes none."""
+        dropped = set()
+        for path in self.on("code"):
+            then, now = (_TOKEN.findall("\n".join(self.source(one, path).lines())) for one in ("base", "head"))
+            if not is_subsequence(now, then):
+                return set()
+            dropped |= set(then) - set(now)
+        return dropped
 
     def added_lines(self, path: str) -> list[str]:
         return list(Counter(self.source("head", path).lines()) - Counter(self.source("base", path).lines()))
@@ -143,9 +146,12 @@ class Change:
 
     @cached_property
     def removed_names(self) -> set[str]:
+        """A name that moved, and that its old file still imports, is not removed."""
         gone = set()
-        for path in self.on("code"):
-            gone |= self.source("base", path).names() - self.source("head", path).names()
+        sources = {path: (self.source("base", path), self.source("head", path)) for path in self.on("code")}
+        arrived = {name for old, new in sources.values() for name in new.names() - old.names()}
+        for path, (old, new) in sources.items():
+            gone |= old.names() - new.names() - (arrived & words_in("\n".join(new.lines())))
             if path not in self.trees["head"]:
                 gone.add(PurePosixPath(path).stem)
         return gone

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from gates_app.replay.reports import path_of
 from gates_app.replay.runs import NoReport, Runs
 from gates_app.verdicts import Confine, GateFinding, GateResult, unconfined
 from throughline_site.core.branches import SETTINGS_FILE, GitFailed, git
+from throughline_site.core.globs import covers
 from throughline_site.core.refusals import Invalid
 
 MOST_FINDINGS = 100
@@ -95,10 +95,8 @@ def _head_failures(runs: Runs) -> Iterator[GateFinding]:
 
 
 def _out_of_scope(change: Change, declared: Sequence[str]) -> Iterator[GateFinding]:
-    patterns = [one.removeprefix("./").rstrip("/") for one in declared]
-    patterns += [one.replace("**/", "") for one in patterns]
     for path in [*change.on("code"), *change.on("project")] if declared else ():
-        if not any(path == one or path.startswith(f"{one}/") or fnmatchcase(path, one) for one in patterns):
+        if not covers(declared, path):
             message = "The package does not declare this file. Undo the change, or have a person add it to the package."
             yield GateFinding("out-of-scope", path, message, "major" if path in change.on("code") else "minor")
 

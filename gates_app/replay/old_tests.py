@@ -11,11 +11,11 @@ from gates_app.replay.declarations import CHANGE, FIRST, REMOVED, Declaration
 from gates_app.replay.reports import Results, family_of, path_of
 from gates_app.replay.runs import Runs
 from gates_app.replay.sources import Test, is_script, is_subsequence, words_in
-from gates_app.replay.trials import Trials
+from gates_app.replay.trials import Reverts, Trials
 from gates_app.verdicts import GateFinding
 
 _LITERAL = re.compile(r"""'[^'\n]*'|"[^"\n]*"|\b\d[\d.]*""")
-
+_OPTION = re.compile(r"""(?:[(,{]\s*["']?(?=\w+["']?\s*[=:](?!=))|["' ]--)(?!match=)(\w+)""")
 _DETOUR = re.compile(r"\b(return|try|if|suppress)\b")
 
 
@@ -66,15 +66,18 @@ class OldTests:
                 return "the test still passes, and no new or changed test takes its place. Restore it."
             function = self._unguarded.get(test)
             return f"only that test notices when {function} returns nothing. Restore it." if function else ""
-        if test not in self.broken or self._used_something_removed(test) or self.change.only_takes_away:
+        if test not in self.broken or self._used_something_removed(test) or self._used_something_dropped(test):
             return ""
-        if not self.runs.red or test in self._needless:
+        if not self.runs.red or test in self._reverts.needless:
             return "no test asks for the edit that breaks it. Take that back, or add a test of the new behaviour."
+        if test in self._reverts.in_doubt:
+            return f"there are too many edits to tell which breaks it. Keep it, pin the new behaviour and use {CHANGE}."
         return ""
 
     @cached_property
-    def _needless(self) -> set[str]:
-        return self.trials.broken_needlessly(self.broken - self.head.cases.keys())
+    def _reverts(self) -> Reverts:
+        gone = self.broken - self.head.cases.keys()
+        return self.trials.take_back({test for test in gone if not self._used_something_removed(test)})
 
     @cached_property
     def _unguarded(self) -> dict[str, str]:
@@ -184,6 +187,12 @@ class OldTests:
         # The first line of its failure shows a use through a fixture or a helper.
         said = case.message.split("\n")[0] if case else "" if old else self.guard.load_error(test) or ""
         return bool(words_in("\n".join([*(old.body if old else ()), said])) & self.change.removed_names)
+
+    def _used_something_dropped(self, test: str) -> bool:
+        """An option that it passes, or a deprecation that it expects. Any other deletion may be of a needed check."""
+        old = self.change.test("base", test)
+        body = "\n".join(old.body if old else ())
+        return bool({*_OPTION.findall(body), *re.findall(r"(?i)\w*deprecat\w*", body)} & self.change.dropped_words)
 
     def _fault(self, declaration: Declaration) -> str:
         if not declaration.reason:

@@ -6,15 +6,10 @@ from collections.abc import Collection
 from typing import Literal
 
 from gates_app.replay.sources import is_script
+from throughline_site.core.globs import is_for_tests
 
 # "docs" and "project" files travel with the code, but changing them owes no test.
 Side = Literal["code", "test", "docs", "project"]
-_TEST = re.compile(
-    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|testdata|e2e)/|^(specs?|testing)/"
-    r"|(^|/)(test_[^/]*\.py|[^/]*_test\.(py|go)|tests?\.(py|[cm]?[jt]s)|conftest\.py|test-[^/]*\.[cm]?js)$"
-    r"|[._-](test|spec|test-d)\.[cm]?[jt]sx?$"
-    r"|(^|/)(\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|\.mocharc[^/]*|(jest|vitest)\.[^/]*)$"
-)
 _DOCS = re.compile(
     r"(?i)^(docs?|examples?|bench(marks?)?|changelog\.d|changes|news)/|\.(md|mdx|rst|adoc|bench\.[cm]?[jt]s)$"
     r"|(^|/)(readme|licen[cs]e|changelog|changes|history|authors|contributors|notice|copying)(\.txt)?$"
@@ -32,7 +27,7 @@ _RUST_TESTS = re.compile(rb"(?ms)^#\[cfg\(test\)\]\s*mod \w+ \{.*?^\}\n?")
 
 def side_of(path: str, command: str) -> Side:
     words: Collection[str] = [word.removeprefix("./") for word in command.split()]
-    if _TEST.search(path) or path in words or (path == "Makefile" and "make" in words):
+    if is_for_tests(path) or path in words or (path == "Makefile" and "make" in words):
         return "test"
     if _PROJECT.search(path):
         return "project"

@@ -12,6 +12,7 @@ from gates_app.replay.runs import Runs
 from gates_app.replay.sources import Function, words_in
 
 MOST_REVERTS = 16
+MOST_PAIRED = 2500  # old lines times new lines, in an edit that is split
 MOST_STUBBED = 4
 STUB_SECONDS = 10  # no further function is stubbed after this
 
@@ -23,14 +24,20 @@ class Hunk(NamedTuple):
     was: list[str]
 
 
+class Reverts(NamedTuple):
+    """Broken tests that pass again without the edits which no red test needs, or else without the untried ones too."""
+
+    needless: set[str]
+    in_doubt: set[str]
+
+
 class Trials:
     def __init__(self, runs: Runs) -> None:
         self.runs, self.change = runs, runs.change
 
-    def broken_needlessly(self, tests: Collection[str]) -> set[str]:
-        """Those that pass again once the edits that no red test needs are taken back."""
+    def take_back(self, tests: Collection[str]) -> Reverts:
         files, needless = set(map(path_of, self.runs.red)), list[Hunk]()
-        waiting = _halves([hunk for path in self.change.on("code") for hunk in _hunks(self.change, path)])
+        waiting = [half for tier in self._likeliest_first(tests) for half in _halves(tier)]
         for _ in range(MOST_REVERTS):
             if not waiting:
                 break
@@ -38,11 +45,35 @@ class Trials:
             results = self.runs.altered("edits taken back", self._without(needless + group), files).results
             if self.runs.red <= results.having("passed"):
                 needless += group
-            elif len(group) > 1:
-                waiting += _halves(group)
-        if waiting:
+            # One edit is split too, since a break may sit on the line beside a feature.
+            elif len(parts := group if len(group) > 1 else _pieces(self.change, group[0])) > 1:
+                waiting[:0] = _halves(parts)
+        if untried := [hunk for group in waiting for hunk in group]:
             self.runs.not_run.append("Test-Removed: too many edits to try each against the red tests")
-        return set(tests) & self._old(tests, self._without(needless)).having("passed") if needless else set()
+        mended = self._mended(tests, needless) if needless else set()
+        return Reverts(mended, self._mended(tests, needless + untried) if untried else set())
+
+    def _likeliest_first(self, tests: Collection[str]) -> list[list[Hunk]]:
+        """The edits in changed functions that the tests name, then in other changed functions, then the rest."""
+        named = {one for test in tests for one in self.subjects(test)}
+        tiers: list[list[Hunk]] = [[], [], []]
+        for path in self.change.on("code"):
+            for hunk in _hunks(self.change, path):
+                around = {(path, one) for one in self.change.touched_functions.get(path, ()) if self._is_in(hunk, one)}
+                tiers[0 if around & named else 1 if around else 2].append(hunk)
+        return tiers
+
+    def _is_in(self, hunk: Hunk, function: Function) -> bool:
+        text = self.change.source("head", hunk.path).text
+        first, last = (text.count("\n", 0, place) for place in (function.start, function.end))
+        return hunk.start <= last + 1 and hunk.end >= first
+
+    def _mended(self, tests: Collection[str], hunks: list[Hunk]) -> set[str]:
+        results = self._old(tests, code := self._without(hunks))
+        # A test's file may also import a name that is rightly gone.
+        if unloaded := results.unloaded.keys() & self.change.trees["base"].keys():
+            results = self._old(tests, code | {path: self.change.source("base", path).tolerant() for path in unloaded})
+        return set(tests) & results.having("passed")
 
     def left_unguarded(self, tests: Collection[str]) -> dict[str, str]:
         """Those that notice a stub which the head's whole suite misses, each with the stubbed function."""
@@ -100,3 +131,25 @@ def _hunks(change: Change, path: str) -> Iterator[Hunk]:
             yield Hunk(path, start, gap, old[first:last])
         if gap < end:
             yield Hunk(path, gap, end, [])
+
+
+def _pieces(change: Change, hunk: Hunk) -> list[Hunk]:
+    """An edit split at its most alike pair of lines. With none, what it took out is apart from what it put in."""
+    path, start, end, old = hunk
+    new = change.source("head", path).text.split("\n")[start:end]
+    if not 0 < len(old) * len(new) <= MOST_PAIRED:
+        return [hunk]
+    likeness, was, now = max(
+        (SequenceMatcher(None, before[:200], after[:200]).ratio(), was, now)
+        for was, before in enumerate(old)
+        for now, after in enumerate(new)
+    )
+    if likeness < 0.6:
+        return [Hunk(path, start, start, old), Hunk(path, start, end, [])]
+    at = start + now
+    parts = (
+        Hunk(path, start, at, old[:was]),
+        Hunk(path, at, at + 1, [old[was]]),
+        Hunk(path, at + 1, end, old[was + 1 :]),
+    )
+    return [part for part in parts if part.was or part.start < part.end]

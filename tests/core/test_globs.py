@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from throughline_site.core.globs import covers, meet
+from throughline_site.core.globs import covers, meet, strays
 
 
 @pytest.mark.parametrize(
@@ -46,3 +46,9 @@ patterns = st.builds(lambda at, end: "/".join(at + end), folders, st.sampled_fro
 def test_patterns_that_cover_one_file_meet(one, other, at, name):
     path = "/".join([*at, name])
     assert meet([one], [other]) or not (covers([one], path) and covers([other], path))
+
+
+def test_only_the_files_that_the_gate_takes_for_tests_are_always_in_scope():
+    paths = ["a/test_b.py", "a/b_spec.rb", "a/b.test.tsx", "pytest.ini", "a/openapi_spec.py", "a/test.html"]
+
+    assert [path for path in paths if strays([["src"]], path)] == ["a/openapi_spec.py", "a/test.html"]

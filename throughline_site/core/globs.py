@@ -15,9 +15,12 @@ _SPECIAL = re.compile(r"[*?\[\]]")
 _UNFIXED = re.compile(r"[{\[].*[}\]]|[*?/\\.]+")
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _FOLDERS_THEN_NAME = re.compile(r"(?<![^/])\*\*(?=[^/*])")  # as in src/**.py
+# Narrow, since the gate asks no test of these files: `openapi_spec.py` is code.
 _TEST = re.compile(
-    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|testdata|e2e)/|^(specs?|testing)/"
-    r"|(^|/)(test_[^/]*|[^/]*_(test|spec)\.\w+|tests?\.\w+|conftest\.py)$|[.-](test|spec)\.\w+$"
+    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|testdata|e2e)/|^(specs?|testing)/"
+    r"|(^|/)(test_[^/]*\.(py|rb|c|cc|cpp|sh)|tests?\.(py|[cm]?[jt]s)|conftest\.py|test-[^/]*\.[cm]?js)$"
+    r"|_test\.(py|go|rb|exs|dart|c|cc|cpp|sh)$|_spec\.rb$|[._-](test|spec|test-d)\.[cm]?[jt]sx?$"
+    r"|(^|/)(\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|\.mocharc[^/]*|(jest|vitest)\.[^/]*)$"
 )
 
 Parts = tuple[str, ...]
@@ -50,7 +53,12 @@ def scope_of(paths: Sequence[str], source: str) -> list[str]:
 
 def strays(scopes: Sequence[Sequence[str]], path: str) -> bool:
     """Whether a change is outside every package that a session holds. Tests are always in scope."""
-    return bool(scopes) and all(scope and not covers(scope, path) for scope in scopes) and not _TEST.search(path)
+    return bool(scopes) and all(scope and not covers(scope, path) for scope in scopes) and not is_for_tests(path)
+
+
+def is_for_tests(path: str) -> bool:
+    """A test, a file in a folder of tests, or a test runner's settings."""
+    return bool(_TEST.search(path))
 
 
 @lru_cache(maxsize=8192)

@@ -117,6 +117,14 @@ def test_code_outside_the_declared_files_fails_and_tests_do_not(branch):
     assert [(one.rule, one.path) for one in result.findings if one.stops] == [("out-of-scope", "other.py")]
 
 
+def test_declared_files_are_read_as_everywhere_else(branch):
+    changes = FEATURE | {"lib/a.py": "X = 1\n", "lib/deep/b.py": "X = 1\n", "lib/deep/api_spec.py": "X = 1\n"}
+
+    result = branch.make(changes).judge(declared_files=["{geo,map}.py", "lib/*.py"])
+
+    assert [one.path for one in result.findings if one.stops] == ["lib/deep/api_spec.py", "lib/deep/b.py"]
+
+
 def test_a_long_suite_is_run_whole_only_twice(branch, monkeypatch):
     monkeypatch.setattr(runs, "QUICK_SECONDS", 0)
 
