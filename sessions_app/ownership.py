@@ -10,14 +10,16 @@ from django.db.models import Q, QuerySet
 from sessions_app.models import Session
 from throughline_site.core.callers import EVERY_PROJECT
 from throughline_site.core.models import Checkout
+from throughline_site.core.relays import LAPTOP
 
 
 def sessions_of(project_id: int) -> QuerySet[Session]:
     if project_id == EVERY_PROJECT:
         return Session.objects.all()
-    held = Q(pk__in=[])
-    for place in Checkout.objects.filter(project=project_id).values_list("machine", "identity", "path"):
-        held |= held_by(*place)
+    places = list(Checkout.objects.filter(project=project_id).values_list("machine", "identity", "path"))
+    held = Q(machine__in=[machine for machine, *_ in places if machine.startswith(LAPTOP)])  # it sends no others
+    for place in places:
+        held |= Q() if place[0].startswith(LAPTOP) else held_by(*place)
     return Session.objects.filter(held)
 
 

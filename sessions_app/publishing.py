@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 import msgspec
-from django.db import DatabaseError
+from django.db import DatabaseError, connections
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
@@ -67,7 +67,7 @@ class Follower(threading.Thread):
             self._changed.clear()
             try:
                 if not self.step():
-                    return
+                    return connections.close_all()
             except (DatabaseError, OSError) as error:
                 logger.warning("This machine's sessions could not be published, and will be tried again: %s", error)
             time.sleep(REST_SECONDS)

@@ -120,7 +120,7 @@ def _pack_readers(readers: dict[str, Reader]) -> bytes:
 
 
 def _describe(indexed: Indexed, source: Source, snapshot: Snapshot, trackers: list[Tracker], last_write: float) -> None:
-    agents = snapshot.agents = _as_tree([tracker.agent for tracker in trackers])
+    snapshot.agents = _as_tree([tracker.agent for tracker in trackers])
     snapshot.title = snapshot.title or UNTITLED
     snapshot.overlaps = find_overlaps(trackers) if len(trackers) > 1 else []
     edits: list[EditRow] = [
@@ -134,21 +134,34 @@ def _describe(indexed: Indexed, source: Source, snapshot: Snapshot, trackers: li
     for tracker in reversed(trackers):
         messages |= tracker.spend
     indexed.spend = add_up(messages.values())
+    tool_calls = sum(tracker.calls_made for tracker in trackers)
+    indexed.session = columns_of(source.provider, snapshot, tool_calls, edits, messages, last_write)
+    indexed.session["repository"] = _repository_of(snapshot.cwd)
+
+
+def columns_of(
+    provider: str,
+    snapshot: Snapshot,
+    tool_calls: int,
+    edits: list[EditRow],
+    messages: dict[int, Spend],
+    last_write: float,
+) -> dict[str, Any]:
+    agents = snapshot.agents
     ended_at = max(agent.ended_at for agent in agents) or last_write
-    indexed.session = {
-        "id": source.id,
-        "provider": source.provider,
+    return {
+        "id": snapshot.id,
+        "provider": provider,
         "title": snapshot.title,
         "cwd": snapshot.cwd,
-        "repository": _repository_of(snapshot.cwd),
         "branch": snapshot.branch,
         "model": agents[0].model or "",
         "started_at": min((agent.started_at for agent in agents if agent.started_at), default=last_write),
         "ended_at": ended_at,
-        "recency": int(ended_at * 1000) * 10_000 + digest(source.id) % 10_000,
+        "recency": int(ended_at * 1000) * 10_000 + digest(snapshot.id) % 10_000,
         "modified_at": max(agent.modified_at for agent in agents),
         "agent_count": len(agents),
-        "tool_calls": sum(tracker.calls_made for tracker in trackers),
+        "tool_calls": tool_calls,
         "all_agent_context": sum(agent.context for agent in agents),
         "first_edit_at": min(edits)[0] if edits else None,
         "last_edit_at": max(edits)[0] if edits else None,

@@ -2,13 +2,14 @@
 
 import os
 import time
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from throughline_site.core import config
 from throughline_site.core.files import read_json_object, write_atomically, write_private_json
-from throughline_site.core.git import find_repository
+from throughline_site.core.git import find_repository, place_of
 
 HOOK_EVENTS = {
     "session-start": "SessionStart",
@@ -19,6 +20,7 @@ HOOK_EVENTS = {
     "after-tool": "PostToolUse",
 }
 STATUS_LINE, AFTER_TOOL = "status-line", "after-tool"
+JOINED = "joined.json"
 REPOSITORY_MARKER = Path("docs/.throughline-bootstrap.json")
 
 
@@ -31,6 +33,7 @@ class LocalState:
         self.marker_path = self.folder / "local.json"
         self.context_path = self.folder / "context.json"
         self.guide_path = self.folder / "guide.json"
+        self.joined_path = self.folder / JOINED
 
     @classmethod
     def holding(cls, folder: Path) -> "LocalState | None":
@@ -49,6 +52,19 @@ class LocalState:
     def create(self) -> None:
         config.private_folder("checkouts", self.folder.name)
 
+    @cached_property
+    def joined(self) -> dict[str, Any]:
+        """What `join` noted of the shared server. Empty for a project of this home's own."""
+        return read_json_object(self.joined_path)
+
+    def known_as(self, worktree: object) -> str:
+        """To a shared server, on which another machine may have the same path."""
+        return f"{self.joined['machine']}:{worktree}" if self.joined else str(worktree)
+
+    def place(self, folder: Path) -> dict[str, str]:
+        place = place_of(folder)
+        return place and place | {"worktree": self.known_as(place["worktree"])}
+
     def marker(self) -> dict[str, Any]:
         return read_json_object(self.marker_path)
 
@@ -63,7 +79,8 @@ class LocalState:
         write_private_json(self.marker_path, marker)
 
     def token(self, role: str) -> str:
-        path = self.folder / f"{role}.token"
+        """A joined folder has one for every role, which each request lowers."""
+        path = self.folder / f"{'joined' if self.joined else role}.token"
         return path.read_text() if path.exists() else ""
 
     def save_token(self, role: str, token: str) -> None:

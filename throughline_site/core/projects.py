@@ -12,7 +12,7 @@ from throughline_site.core.arguments import MAX_NAME
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.local import LocalState
 from throughline_site.core.models import Checkout, Project, Token
-from throughline_site.core.refusals import Conflict, NotFound
+from throughline_site.core.refusals import Conflict, NotFound, WrongState
 from throughline_site.core.services import create_token, revoke_token
 
 RELAY_ROLES: Final = ("agent", "human")
@@ -24,8 +24,17 @@ def local_state_of(folder: Path) -> LocalState:
     raise _not_a_project(folder)
 
 
+def refuse_if_joined(local: LocalState) -> None:
+    if local.joined:
+        raise WrongState(
+            f"This folder has joined {local.joined['url']}, and this command needs the project's database; "
+            "run it on the server, or use the dashboard."
+        )
+
+
 def checkout_holding(folder: Path) -> Checkout:
-    if checkout := Checkout.here().select_related("project").filter(identity=local_state_of(folder).identity).first():
+    refuse_if_joined(local := local_state_of(folder))
+    if checkout := Checkout.here().select_related("project").filter(identity=local.identity).first():
         return checkout
     raise _not_a_project(folder)
 
@@ -37,6 +46,7 @@ def _not_a_project(folder: Path) -> NotFound:
 @transaction.atomic
 def register(local: LocalState, root: Path, name: str | None) -> Checkout:
     """Safe to repeat. With the `name` of an existing project, the folder joins that project."""
+    refuse_if_joined(local)
     checkout = Checkout.here().filter(identity=local.identity).first()
     if checkout is None:
         project = Project.objects.get_or_create(name=name or _free_name(root.name or "project"))[0]

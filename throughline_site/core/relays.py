@@ -15,7 +15,8 @@ from throughline_site.core.files import read_json_object, write_private_json
 from throughline_site.core.running import is_locked
 
 SESSION_ID = re.compile(r"[\w-]{1,120}", re.ASCII)  # which is safe as a file name
-LAPTOP_TAG = re.compile(r"^laptop-\w+:")  # before a laptop's worktree, since another machine may have the same path
+LAPTOP = "laptop-"  # starts the id of a joined folder
+LAPTOP_TAG = re.compile(rf"^{LAPTOP}\w+:")  # before its worktrees, since another machine may have the same path
 
 
 def liveness(sessions: Iterable[str]) -> dict[str, bool]:

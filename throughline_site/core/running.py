@@ -56,21 +56,25 @@ class RunningServer(NamedTuple):
             raise ConnectionResetError("the server's answer was cut short") from None
 
     def call_mcp(self, token: str, message: bytes, timeout: float, **origin: str) -> tuple[int, Any]:
-        """`origin` is the caller's session, worktree and branch."""
-        headers = {
-            "Authorization": f"Bearer {token}",
-            "Content-Type": "application/json",
-            "Accept": "application/json, text/event-stream",
-        }
-        for name, value in origin.items():
-            headers[f"X-Throughline-{name.title()}"] = quote(value, safe="/:", errors="replace")
-        return self.request("POST", "/mcp/", headers, message, timeout)
+        return self.request("POST", "/mcp/", headers_for(token, origin), message, timeout)
 
     def is_healthy(self) -> bool:
         try:
             return self.request("GET", "/health", {}, b"", timeout=2) == (200, {"status": "ok"})
         except OSError:
             return False
+
+
+def headers_for(token: str, origin: dict[str, str]) -> dict[str, str]:
+    """`origin` is the caller's session, worktree and branch."""
+    headers = {
+        "Authorization": f"Bearer {token}",
+        "Content-Type": "application/json",
+        "Accept": "application/json, text/event-stream",
+    }
+    for name, value in origin.items():
+        headers[f"X-Throughline-{name.title()}"] = quote(value, safe="/:", errors="replace")
+    return headers
 
 
 def url_of(host: str, port: int) -> str:

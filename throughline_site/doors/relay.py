@@ -1,4 +1,4 @@
-"""MCP over standard input and output, relayed to the server of this home.
+"""MCP over standard input and output, relayed to the server of this home, or to the one that a folder has joined.
 
 It finds its token in the home, so client settings hold no secret. It answers the handshake and the
 lists by itself, because Codex gives up on a server that takes a second, and starting one takes longer.
@@ -6,6 +6,8 @@ lists by itself, because Codex gives up on a server that takes a second, and sta
 
 import argparse
 import json
+import os
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -17,9 +19,10 @@ from sessions_app import signals
 from throughline_site.core import config
 from throughline_site.core.files import read_json_object
 from throughline_site.core.git import place_of
-from throughline_site.core.local import LocalState, user_marker_path
-from throughline_site.core.refusals import Forbidden, NotFound, Refusal
+from throughline_site.core.local import LocalState, own_command, user_marker_path
+from throughline_site.core.refusals import Forbidden, Invalid, NotFound, Refusal
 from throughline_site.core.relays import Attendance
+from throughline_site.core.running import announced_server
 from throughline_site.doors.mcp import prompts
 from throughline_site.doors.server.launch import ensure_server
 
@@ -132,13 +135,34 @@ class Relay:
             raise NotFound(f"{self._folder} is not in a Throughline project; run `throughline init` there.")
         meta = (message.get("params") or {}).get("_meta")
         named = meta.get("sessionId") if isinstance(meta, dict) else None
-        origin = {"session": self._attendance.serve(str(named or "")), **place_of(self._folder)}
+        origin = {"session": self._attendance.serve(str(named or "")), **local.place(self._folder)}
+        if local.joined:
+            if announced_server() is None:  # it sends this machine's sessions, and keeps the generated files
+                threading.Thread(target=_start_server_early, daemon=True).start()
+            return self._exchange_with_team(local, message, line, origin)
         try:
             status, answer = ensure_server().call_mcp(local.token(self._role), line, CALL_SECONDS, **origin)
         except ConnectionRefusedError:  # it was not taken, so sending again cannot repeat a write
             status, answer = ensure_server(check=True).call_mcp(local.token(self._role), line, CALL_SECONDS, **origin)
         if status in (400, 401) and "jsonrpc" not in answer:
             raise Forbidden("This machine's token is missing or revoked; run `throughline init` for a new one.")
+        return status, answer
+
+    def _exchange_with_team(
+        self, local: LocalState, message: Message, line: bytes, origin: dict[str, str]
+    ) -> tuple[int, Any]:
+        from throughline_site.core.remote import Remote
+
+        match message:
+            case {"method": "tools/call", "params": {"name": "why", "arguments": {"path": str(path)}}}:
+                return 200, {"jsonrpc": "2.0", "result": _why(self._folder, path, origin["session"])}
+        remote = Remote.of(local, self._role)
+        try:
+            status, answer = remote.call_mcp(local.token(self._role), line, CALL_SECONDS, **origin)
+        except OSError as error:
+            raise remote.trouble(error) from None
+        if not (isinstance(answer, dict) and "jsonrpc" in answer):
+            raise remote.refusal(status, answer)
         return status, answer
 
     def _send(self, message: Message) -> None:
@@ -152,7 +176,23 @@ def _signal_result(arguments: object) -> Message:
         signal = signals.checked_signal(arguments)
     except Refusal as refusal:
         return _failed(refusal.coded)
-    return {"content": [{"type": "text", "text": json.dumps(signal)}], "structuredContent": signal, "isError": False}
+    return _succeeded(signal)
+
+
+def _why(folder: Path, path: str, session: str) -> Message:
+    """The history is in this machine's repository, so the command reads it, and asks the shared server the rest."""
+    if "\0" in path:
+        raise Invalid("`path` must be PATH or PATH:LINE.")
+    command = [*own_command(), "why", "--json", "--", path]
+    top, as_agent = place_of(folder).get("worktree", folder), os.environ | {"CODEX_THREAD_ID": session or "relay"}
+    done = subprocess.run(
+        command, cwd=top, env=as_agent, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=CALL_SECONDS
+    )
+    return _failed(done.stderr.strip()) if done.returncode else _succeeded(json.loads(done.stdout))
+
+
+def _succeeded(result: object) -> Message:
+    return {"content": [{"type": "text", "text": json.dumps(result)}], "structuredContent": result, "isError": False}
 
 
 def _failed(problem: str) -> Message:

@@ -1,5 +1,6 @@
 """Setting a repository up, and undoing that."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -96,7 +97,10 @@ class Setup:
     def undo(self) -> list[Change]:
         """The project's records stay, and a later `init` finds them again."""
         changes = self.undoing_changes()
-        projects.unregister(self.local)
+        if self.local.joined:
+            shutil.rmtree(self.local.folder, ignore_errors=True)
+        else:
+            projects.unregister(self.local)
         remove_generated_files(self.wiring.root / self.wiring.docs_dir)
         return _written(changes)
 

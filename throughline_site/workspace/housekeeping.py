@@ -38,6 +38,9 @@ def tidy_machine(_subject: int) -> None:
 
 
 def tidy_database(_subject: int) -> None:
+    from throughline_site.workspace.services.laptops import forget_silent_laptops
+
+    forget_silent_laptops()
     BrowserSession.objects.filter(expire_date__lt=timezone.now()).delete()
     LoginLink.objects.filter(expires_at__lt=timezone.now()).delete()
     Errand.abandoned().delete()

@@ -1,6 +1,6 @@
 """Brings a checkout's generated files up to date with the journal."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 from filelock import FileLock
@@ -68,13 +68,26 @@ def _record_pages(checkout: Checkout, docs: DocsFolder) -> Iterator[tuple[str, s
         )
     else:
         present, changed = set(), set()
+    return record_pages(project_id, changed, lambda path: path not in present)
+
+
+def record_pages(
+    project_id: int, changed: set[tuple[str, str]], is_missing: Callable[[str], bool], after: str = ""
+) -> Iterator[tuple[str, str]]:
+    """`changed` holds kinds and subjects of the journal. It goes on `after` a path, in the order of their making."""
     keys = {subject for kind, subject in changed if kind in (Package.KIND, LogEntry.KIND)}
-    for key, slug in Package.of(project_id).values_list("key", "slug"):
+    packages = Package.of(project_id).order_by("number").values_list("key", "slug")
+    numbers = Decision.of(project_id).order_by("number").values_list("number", flat=True)
+    for key, slug in packages:
         path = pages.package_path(slug)
-        if (key in keys or path not in present) and (package := Package.lookup(project_id, key)):
+        if after:
+            after = "" if path == after else after
+        elif (key in keys or is_missing(path)) and (package := Package.lookup(project_id, key)):
             yield path, pages.package_page(package)
-    for number in Decision.of(project_id).values_list("number", flat=True):
+    for number in numbers:
         path = pages.decision_path(number)
-        stale = (Decision.KIND, str(number)) in changed or path not in present
-        if stale and (decision := Decision.lookup(project_id, number)):
+        stale = (Decision.KIND, str(number)) in changed or is_missing(path)
+        if after:
+            after = "" if path == after else after
+        elif stale and (decision := Decision.lookup(project_id, number)):
             yield path, pages.decision_page(decision)

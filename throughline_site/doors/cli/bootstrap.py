@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from gates_app.languages import LANGUAGES
+from throughline_site.core import projects
 from throughline_site.core.local import REPOSITORY_MARKER
 from throughline_site.core.refusals import Invalid
 from throughline_site.doors.cli import setup as init
@@ -35,7 +36,8 @@ def bootstrap(path: Path, language: str | None, add_tools: bool | None, format_o
 
     if not path.is_dir():
         raise Invalid(f"There is no folder {path}; make it first.")
-    wiring = init.setup_of(path).wiring
+    projects.refuse_if_joined((setup := init.setup_of(path)).local)
+    wiring = setup.wiring
     _require_own_folder(path.resolve(), wiring.root)
     if wiring.local_only:
         raise Invalid(

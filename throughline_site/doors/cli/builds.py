@@ -20,6 +20,7 @@ from throughline_site.core.refusals import Conflict, Invalid
 from throughline_site.doors.cli import output
 from throughline_site.doors.cli.build_output import commands_text, plan_text, run_text
 from throughline_site.doors.cli.operations import caller_here, render_unless_served
+from throughline_site.doors.cli.shared import joined_here, run_there
 from throughline_site.workspace.services.design import sync_documents
 
 POLL_SECONDS = 0.2
@@ -74,6 +75,10 @@ def build(
 @click.option("--max-seconds", type=click.FloatRange(0), default=float("inf"), help="Stop following after this long.")
 def status(id: str | None, follow: bool, max_seconds: float, as_json: bool) -> None:
     """Show the build: its packages, their gates, and why it stopped."""
+    if not follow and (local := joined_here()):
+        run = run_there(local, get_build_status, {"id": id})["run"]
+        output.report({"run": run}, run_text(run), as_json=as_json)
+        sys.exit(run is not None and run["state"] == RunState.HALTED)
     _show(caller_here(get_build_status), id, follow=follow, as_json=as_json, seconds=max_seconds)
 
 

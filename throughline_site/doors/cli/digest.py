@@ -1,10 +1,12 @@
 """`digest`."""
 
 import click
+import msgspec
 from django.utils import timezone
 
 from throughline_site.doors.cli import output
 from throughline_site.doors.cli.operations import caller_here
+from throughline_site.doors.cli.shared import joined_here, run_there
 from throughline_site.workspace.digest import Digest
 from throughline_site.workspace.services.digest import get_digest
 
@@ -15,7 +17,10 @@ from throughline_site.workspace.services.digest import get_digest
 @click.option("--limit", default=20, help="How many to list under each heading.", show_default=True)
 def digest(since: str, limit: int, as_json: bool) -> None:
     """What was finished, decided, discovered and halted, and what waits for a person."""
-    found = get_digest(caller_here(get_digest), since, limit)
+    if local := joined_here():
+        found = msgspec.convert(run_there(local, get_digest, {"since": since, "limit": limit}), Digest)
+    else:
+        found = get_digest(caller_here(get_digest), since, limit)
     output.report(found, _as_text(found), as_json=as_json)
 
 

@@ -45,16 +45,19 @@ def examine(folder: Path) -> Iterator[Finding]:
     yield from _generated_files()
     yield from _transcripts()
     try:
-        checkout = projects.checkout_holding(folder)
+        if not (local := projects.local_state_of(folder)).joined:
+            projects.checkout_holding(folder)
     except Refusal:
         yield Finding("project", "fail", f"{folder} is not in a project", f"{RUN_INIT} in the repository")
         return
+    if local.joined:
+        yield from _shared_server(local)
     yield from _wiring(folder)
-    yield _hook(checkout)
-    yield _tool_hook(checkout)
-    yield from _server_and_relay(checkout)
-    yield _claude_trust(checkout)
-    yield _codex_trust(checkout)
+    yield _hook(local)
+    yield _tool_hook(local)
+    yield from _server_and_relay(local)
+    yield _claude_trust(local)
+    yield _codex_trust(local)
 
 
 def _database() -> Finding:
@@ -106,6 +109,24 @@ def _transcripts() -> Iterator[Finding]:
         )
 
 
+def _shared_server(local: LocalState) -> Iterator[Finding]:
+    from throughline_site.workspace.link import Link
+
+    try:
+        Link(local).push()
+        receipt = Link(local).push()  # a new link asks for all that the server has
+        Link(local).pull()
+    except (Refusal, OSError) as error:
+        yield Finding("shared server", "fail", str(error), "hooks use their last copy until then, and all catches up")
+        return
+    if receipt:
+        about = f"{local.joined['url']}: {receipt.project}, with {receipt.count:,} of this folder's sessions"
+        yield Finding("shared server", "ok", about)
+        if receipt.version != config.VERSION:
+            yield Finding("version", "note", f"the server has {receipt.version}", "install the same one here")
+        yield from (Finding("not shared", "note", problem) for problem in receipt.problems[:MOST_PROBLEMS])
+
+
 def _wiring(folder: Path) -> Iterator[Finding]:
     outdated: dict[str, list[Path]] = {}
     current: dict[str, list[Path]] = {}
@@ -124,8 +145,8 @@ def _wiring(folder: Path) -> Iterator[Finding]:
             yield Finding(link, "ok", os.path.commonpath(paths))
 
 
-def _hook(checkout: Checkout) -> Finding:
-    event = json.dumps({"cwd": checkout.path})
+def _hook(local: LocalState) -> Finding:
+    event = json.dumps({"cwd": str(local.root())})
     done = subprocess.run(
         clients.hook_command("session-start"), shell=True, input=event, capture_output=True, text=True
     )
@@ -134,16 +155,16 @@ def _hook(checkout: Checkout) -> Finding:
     return Finding("hook", "fail", done.stderr.strip() or "it prints nothing", RUN_INIT)
 
 
-def _tool_hook(checkout: Checkout) -> Finding:
-    event = json.dumps({"cwd": checkout.path, "tool_name": "Read", "tool_input": {"file_path": "README.md"}})
+def _tool_hook(local: LocalState) -> Finding:
+    event = json.dumps({"cwd": str(local.root()), "tool_name": "Read", "tool_input": {"file_path": "README.md"}})
     done = subprocess.run(clients.hook_command(AFTER_TOOL), shell=True, input=event, capture_output=True, text=True)
-    guide = read_json_object(LocalState(checkout.identity_path).guide_path)
+    guide = read_json_object(local.guide_path)
     if done.returncode or done.stderr.strip() or "decisions" not in guide:
         return Finding("file hook", "fail", done.stderr.strip() or "it has no copy of the decisions", RUN_INIT)
     return Finding("file hook", "ok", f"decisions that govern paths: {len(guide['decisions']):,}")
 
 
-def _server_and_relay(checkout: Checkout) -> Iterator[Finding]:
+def _server_and_relay(local: LocalState) -> Iterator[Finding]:
     server = control.current_server()
     if server is None:
         yield Finding("server", "note", "not running; the relay starts it when a client needs it")
@@ -154,36 +175,36 @@ def _server_and_relay(checkout: Checkout) -> Iterator[Finding]:
         return
     relay = clients.relay_definition()
     call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "get_context"}}
-    result = _ask([relay["command"], *relay["args"]], checkout.root, [call]) or {}
+    result = _ask([relay["command"], *relay["args"]], local.root(), [call]) or {}
     if result.get("structuredContent"):
         yield Finding("relay", "ok", "a tool call reaches the server")
     else:
         detail = result["content"][0]["text"] if result else "it gave no answer"
         yield Finding("relay", "fail", detail, f"do as that says; the server's log is {log_path()}")
     with control.exclusive_start():
-        if server is None and (started := control.current_server()) and started.on_demand:
+        if server is None and not local.joined and (started := control.current_server()) and started.on_demand:
             control.stop(started)
 
 
-def _claude_trust(checkout: Checkout) -> Finding:
+def _claude_trust(local: LocalState) -> Finding:
     known = read_json_object(config.claude_state_path()).get("projects")
-    for folder in (checkout.root, *checkout.root.parents):
+    for folder in (local.root(), *local.root().parents):
         match known.get(folder.as_posix()) if isinstance(known, dict) else None:
             case {"hasTrustDialogAccepted": True}:
                 return Finding("Claude Code", "ok", "it trusts this folder")
     return Finding("Claude Code", "note", "it has not been told to trust this folder", "start `claude` here and accept")
 
 
-def _codex_trust(checkout: Checkout) -> Finding:
+def _codex_trust(local: LocalState) -> Finding:
     if not (codex := shutil.which("codex")):
         return Finding("Codex", "note", "not on PATH, so its trust in the hooks is unknown")
     hello = {"clientInfo": {"name": "throughline", "version": config.VERSION}}
     messages: list[dict[str, Any]] = [
         {"id": 0, "method": "initialize", "params": hello},
         {"method": "initialized"},
-        {"id": 1, "method": "hooks/list", "params": {"cwds": [checkout.path]}},
+        {"id": 1, "method": "hooks/list", "params": {"cwds": [str(local.root())]}},
     ]
-    if not (result := _ask([codex, "app-server"], checkout.root, messages)):
+    if not (result := _ask([codex, "app-server"], local.root(), messages)):
         return Finding("Codex", "note", "it did not list its hooks", "upgrade Codex")
     hooks = [hook for folder in result["data"] for hook in folder["hooks"] if "THROUGHLINE_HOME" in str(hook)]
     if hooks and all(hook["trustStatus"] == "trusted" for hook in hooks):

@@ -2,7 +2,6 @@
 
 import getpass
 import json
-import os
 import re
 import sys
 from pathlib import Path
@@ -18,9 +17,9 @@ from throughline_site.core.operations import Operation
 from throughline_site.core.refusals import Invalid
 from throughline_site.core.running import announced_server
 from throughline_site.doors.cli import output
+from throughline_site.doors.cli.shared import agents_session, joined_here, run_there
 from throughline_site.doors.server.database import open_database
 
-_SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
 _FREE_WORDS = (["query"], ["title"])  # as a command's only argument, these need no quotes
 _LONG_TEXT = 1000
 _SHIELD = "\0"  # which no argument can hold
@@ -46,6 +45,9 @@ def command_of(operation: Operation[..., Any]) -> click.Command:
         arguments = {
             name: _value(name, value, fields[name]) for name, value in typed.items() if value not in (None, ())
         }
+        if not operation.machine_wide and (local := joined_here()):
+            output.show(run_there(local, operation, arguments), as_json=as_json, in_full=operation.reads)
+            return
         caller = caller_here(operation)
         if operation.command.startswith("sessions "):
             from throughline_site.doors.cli.sessions import catch_up
@@ -86,7 +88,7 @@ def caller_here(operation: Operation[..., Any]) -> Caller:
     """
     open_database()
     project_id = EVERY_PROJECT if operation.machine_wide else projects.checkout_holding(Path.cwd()).project_id
-    session = next(filter(None, map(os.environ.get, _SESSION_VARIABLES)), "")
+    session = agents_session()
     place: dict[str, Any] = place_of(Path.cwd())
     if session and operation.by is Role.AGENT and not operation.machine_wide:
         return Caller(project_id, Role.AGENT, "agent", "command", session, **place)

@@ -12,7 +12,7 @@ from throughline_site.core.markdown import printable
 from throughline_site.core.refusals import Refusal
 
 SECTIONS = {
-    "Set up": ("init", "bootstrap", "doctor", "token", "tokens", "render"),
+    "Set up": ("init", "join", "bootstrap", "doctor", "token", "tokens", "render"),
     "Run the server": ("serve", "worker", "login", "stop", "restart", "demo"),
     "Keep it running": ("backup", "restore", "service", "workers"),
     "Work with others": ("invite", "members"),
@@ -62,6 +62,7 @@ def root() -> Root:
     from throughline_site.doors.cli.builds import approve, build, resume, status
     from throughline_site.doors.cli.digest import digest
     from throughline_site.doors.cli.gate import gate
+    from throughline_site.doors.cli.joining import join
     from throughline_site.doors.cli.moving import export, import_
     from throughline_site.doors.cli.operations import command_of
     from throughline_site.doors.cli.service import install, uninstall
@@ -72,6 +73,7 @@ def root() -> Root:
         [
             *setup.COMMANDS,
             *serving.COMMANDS,
+            join,
             bootstrap.bootstrap,
             lint.lint,
             backup,

@@ -112,6 +112,8 @@ def init(
     if refresh:  # run by a hook after an upgrade, so it leaves the database and the server alone
         catalogue.save()
         return report_changes(setup.wire(), as_json=as_json)
+    if setup.local.joined:
+        return _init_joined(setup, project, undo=undo, as_json=as_json)
     open_database()
     if undo:
         return report_changes(setup.undo(), as_json=as_json)
@@ -131,6 +133,19 @@ def init(
                 f"If this is {other.path}, moved: `throughline init --project {other.project}` brings its records here."
             )
     return None
+
+
+def _init_joined(setup: "Setup", project: str | None, *, undo: bool, as_json: bool) -> None:
+    from throughline_site.doors.cli.joining import leave, require_role
+    from throughline_site.doors.mcp import catalogue
+
+    if undo:
+        return report_changes(leave(setup), as_json=as_json)
+    if project:
+        raise Invalid(f"This folder has joined {setup.local.joined['url']}; run `throughline init --undo` first.")
+    require_role(setup, setup.local.joined["role"])
+    catalogue.save()
+    return report_changes(setup.wire(), as_json=as_json)
 
 
 def listed(changes: "list[Change]") -> list[dict[str, object]]:
@@ -183,15 +198,21 @@ def render(context_only: bool, as_json: bool) -> None:
     """Check every generated file against the database, and rewrite those that differ."""
     from throughline_site.workspace.render import render_checkout, save_context_of
 
+    if (local := projects.local_state_of(Path.cwd())).joined:
+        from throughline_site.workspace.link import Link
+
+        Link(local).pull(afresh=True)
+        folder = local.root() / local.docs_dir()
+        return report({"folder": str(folder)}, f"{folder} is up to date.", as_json=as_json)
     open_database()
     checkout = projects.checkout_holding(Path.cwd())
     if context_only:
         save_context_of(checkout)
-        return
+        return None
     Checkout.objects.filter(pk=checkout.pk).update(rendered_by="")
     render_checkout(checkout.pk)
     folder = checkout.docs
-    report({"folder": str(folder)}, f"{folder} is up to date.", as_json=as_json)
+    return report({"folder": str(folder)}, f"{folder} is up to date.", as_json=as_json)
 
 
 # doors/entry.py starts these two itself. They are here to be listed.

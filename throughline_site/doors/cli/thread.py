@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import click
+import msgspec
 
 from throughline_site.core.git import find_repository
 from throughline_site.core.local import LocalState
@@ -12,9 +13,10 @@ from throughline_site.doors.cli import thread_output
 from throughline_site.doors.cli.operations import caller_here
 from throughline_site.doors.cli.output import print_json, report, say, with_json_option
 from throughline_site.doors.cli.sessions import catch_up
+from throughline_site.doors.cli.shared import ask_there, joined_here, run_there
 from throughline_site.workspace.services import thread
 from throughline_site.workspace.thread.gaps import BREAKS, OPEN_ENDS
-from throughline_site.workspace.thread.views import Trace
+from throughline_site.workspace.thread.views import Trace, Why
 
 
 @with_json_option
@@ -22,10 +24,22 @@ from throughline_site.workspace.thread.views import Trace
 @click.argument("path", metavar="PATH[:LINE]")
 def why(path: str, as_json: bool) -> None:
     """Show the commits, package, requirement, decisions, sessions and evidence behind a file or a line."""
-    caller = caller_here(thread.why)
-    _read_sessions(caller.project_id)
-    found = thread.why(caller, str(Path.cwd() / path))
+    if local := joined_here():
+        found = _why_there(local, str(Path.cwd() / path))
+    else:
+        caller = caller_here(thread.why)
+        _read_sessions(caller.project_id)
+        found = thread.why(caller, str(Path.cwd() / path))
     report(found, thread_output.why_text(found), as_json=as_json)
+
+
+def _why_there(local: LocalState, target: str) -> Why:
+    from throughline_site.workspace.services.laptops import explain_blame
+    from throughline_site.workspace.thread.blame import blame
+
+    if not (repository := find_repository(Path.cwd().resolve())):
+        raise Invalid(f"{Path.cwd()} is not in a git repository, so its files have no history; run `git init` there.")
+    return ask_there(local, explain_blame, blame=msgspec.msgpack.encode(blame(repository, target)))
 
 
 @with_json_option
@@ -53,6 +67,8 @@ def trace(shape: str, check: bool, strict: bool, allow: tuple[str, ...], head: s
 
 
 def _trace(head: str | None) -> Trace:
+    if head is None and (local := joined_here()):
+        return msgspec.convert(run_there(local, thread.trace, {}), Trace)
     if head is None and LocalState.holding(Path.cwd()):
         caller = caller_here(thread.trace)
         _read_sessions(caller.project_id)

@@ -14,9 +14,9 @@ from throughline_site.core import globs, relays
 from throughline_site.core.files import read_json_object, write_atomically
 from throughline_site.core.git import find_repository
 from throughline_site.core.local import LocalState
-from throughline_site.core.running import announced_server
 from throughline_site.doors.hooks import memory
 from throughline_site.doors.hooks.events import Event, text_in
+from throughline_site.doors.hooks.server import server_of
 from throughline_site.doors.hooks.touches import Touch
 
 SERVER_SECONDS = 1
@@ -72,12 +72,12 @@ def current_guide(local: LocalState) -> dict[str, Any]:
     """The saved copy, brought up to date if a server answers in time."""
     saved = read_json_object(local.guide_path)
     with suppress(OSError):
-        if server := announced_server():
+        if server := server_of(local):
             stamp = str(saved.get("stamp", ""))
             path = f"/api/guide/?have={stamp}" if stamp.isalnum() else "/api/guide/"
             signed = {"Authorization": f"Bearer {local.token('agent')}"}
             status, sent = server.request("GET", path, signed, b"", SERVER_SECONDS)
-            if status == 200 and "decisions" in sent:
+            if status == 200 and isinstance(sent, dict) and "decisions" in sent:
                 saved = sent
                 write_atomically(local.guide_path, json.dumps(sent).encode(), private=True)
     return saved
@@ -139,7 +139,7 @@ class Guidance:
         covering = [one for one in self._others if globs.covers(one["paths"], file.name)]
         live = relays.liveness(one["session"] for one in covering)
         for one in covering:
-            is_here, is_live = one["worktree"] == str(file.worktree), live.get(one["session"])
+            is_here, is_live = one["worktree"] == self._local.known_as(file.worktree), live.get(one["session"])
             if is_here and (is_live is False or not one["session"]):
                 continue  # it waits for whoever works here next, as the session's context said
             holder = f"{one['holder']}, which has ended," if is_live is False else one["holder"]

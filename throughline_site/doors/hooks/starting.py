@@ -7,11 +7,10 @@ from types import SimpleNamespace
 from sessions_app import marks
 from throughline_site.core import config, relays
 from throughline_site.core.files import read_json_object
-from throughline_site.core.git import place_of
 from throughline_site.core.local import REPOSITORY_MARKER, LocalState, has_expired, own_command
-from throughline_site.core.running import announced_server
 from throughline_site.doors.hooks import memory
 from throughline_site.doors.hooks.events import Event, folder_of, text_in
+from throughline_site.doors.hooks.server import server_of
 from throughline_site.workspace.leads import own_among
 
 SERVER_SECONDS = 1
@@ -24,7 +23,7 @@ def context_for(event: Event, *, is_subagent: bool) -> str:
     if not (local := LocalState.holding(folder_of(event))):
         return ""
     _refresh_after_upgrade(local)
-    origin = {"session": text_in(event, "session_id"), **place_of(folder_of(event).resolve())}
+    origin = {"session": text_in(event, "session_id"), **local.place(folder_of(event).resolve())}
     if not is_subagent:
         _note_start(local, event, origin["session"])
     return _from_server(local, origin) or _without_server(local, origin)
@@ -42,7 +41,7 @@ def _note_start(local: LocalState, event: Event, session: str) -> None:
 
 def _from_server(local: LocalState, origin: dict[str, str]) -> str:
     with suppress(OSError, KeyError, TypeError):
-        if server := announced_server():
+        if server := server_of(local):
             _, answer = server.call_mcp(local.token("agent"), _READ_CONTEXT, SERVER_SECONDS, **origin)
             return str(answer["result"]["contents"][0]["text"])
     return ""
@@ -51,7 +50,7 @@ def _from_server(local: LocalState, origin: dict[str, str]) -> str:
 def _without_server(local: LocalState, origin: dict[str, str]) -> str:
     """The last render, unless a decision has fallen due since, or the server died before it could render."""
     saved = read_json_object(local.context_path)
-    if not saved or _journal_moved(saved["project"], saved["through"]) or has_expired(saved):
+    if not local.joined and (not saved or _journal_moved(saved["project"], saved["through"]) or has_expired(saved)):
         _run(local, "render", "--context-only")
         saved = read_json_object(local.context_path)
     leads = [SimpleNamespace(**one) for one in saved.get("leads", [])]

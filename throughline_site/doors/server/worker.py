@@ -21,6 +21,7 @@ from throughline_site.core.models import Job, Machine, Queue
 from throughline_site.core.refusals import Invalid, Refusal
 from throughline_site.doors.server.database import open_database
 from throughline_site.doors.server.waking import queue_name, wake, wake_for
+from throughline_site.workspace.link import Links
 from throughline_site.workspace.scheduler import Scheduler
 
 logger = logging.getLogger(__name__)
@@ -51,6 +52,7 @@ class Duties(threading.Thread):
                 self._worker.consumer.call_soon(self._worker.consumer.add_task_queue, queue_name(Queue.INDEX))
         scheduler = Scheduler()
         scheduler.start()
+        Links().start()
         watcher.start(wake=lambda: wake(index_sessions.s(), Queue.INDEX))
         if team.services():
             self._keep_in_touch()

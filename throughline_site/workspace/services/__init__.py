@@ -1,6 +1,6 @@
 """Operations that span the apps."""
 
-from throughline_site.workspace.services import design, digest, moving, thread, workers
+from throughline_site.workspace.services import design, digest, laptops, moving, thread, workers
 from throughline_site.workspace.services.records import (
     dismiss_warning,
     get_context,
@@ -19,6 +19,7 @@ __all__ = [
     "get_history",
     "get_record",
     "get_state",
+    "laptops",
     "list_records",
     "moving",
     "search",
