@@ -29,9 +29,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         self.url, self.certificate = f"https://localhost:{self.server_address[1]}", folder / "ca.pem"
         request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out ca.pem"
         names = "-subj /CN=localhost -addext subjectAltName=DNS:localhost"
-        subprocess.run(
-            [on_path("openssl"), *f"{request} {names}".split()], cwd=folder, check=True, capture_output=True
-        )
+        subprocess.run([on_path("openssl"), *f"{request} {names}".split()], cwd=folder, check=True, capture_output=True)
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.load_cert_chain(self.certificate, folder / "key.pem")
 
@@ -110,6 +108,7 @@ def test_a_real_agent_works_from_a_laptop_and_no_transcript_leaves_it(team, lapt
     assert "on pear" in browser.send("GET", f"/sessions/{session['id']}/")[1]
     assert "planted-reply" in "".join(path.read_text() for path in laptop.home.rglob(f"{session['id']}.jsonl"))
     assert b"src/cart.py" in (traffic := team.proxy.traffic())
+    assert b"POST /api/news/" in traffic
     assert re.findall(rb"planted.\w+", traffic) == []
     assert not any(token.encode() in content for content in laptop.files().values())
 
