@@ -5,6 +5,7 @@ from contextlib import closing
 
 import psycopg
 
+from sessions_app.sample_transcripts import Claude
 from tests.support.sandbox import Http, Sandbox
 from tests.support.services import shared_team
 
@@ -28,6 +29,7 @@ def test_a_backup_moves_a_running_home_to_a_team_and_back(tmp_path):
         human.call("create_package", id="a", title="Count the quinces", paths_glob=["cart/**"])
         human.call("propose_decision", title="Cents", context="C", decision="D")
         box.ok("log", "add", "a", "Found a medlar")
+        transcript = Claude(box.home / ".claude", cwd=box.repo).prompt()
         exported = box.ok("export")
         box.ok("backup", tmp_path / "embedded")
         box.kill()
@@ -40,6 +42,8 @@ def test_a_backup_moves_a_running_home_to_a_team_and_back(tmp_path):
             assert box.ok("export").splitlines()[1:] == exported.splitlines()[1:]
             assert "quinces" in box.hook() + (box.repo / ".docs/state.md").read_text()
             assert [hit["kind"] for hit in box.json("search", "medlar")["results"]] == ["log"]
+            sessions = box.json("sessions", "list")["sessions"]
+            assert [(one["id"], one["project"]) for one in sessions] == [(transcript.id, box.repo.name)]
             box.ok("backup", tmp_path / name)
             box.serve()
             assert Http(box.port, token).call("propose_decision", title="T", context="C", decision="D")["id"] == 2
