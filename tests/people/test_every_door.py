@@ -336,7 +336,7 @@ def test_a_removed_members_socket_gets_nothing_that_is_written_afterwards(world,
 
     def remove_and_write():
         people.remove_member(world.ours.owner, "ada")
-        planning.create_package(world.ours.owner, "later", SECRET)
+        planning.create_package(world.ours.owner, "later", f"common {SECRET}")
 
     async def heard():
         await first_pushes(page := socket(ada, f"/p/{world.ours.pk}/board/"))

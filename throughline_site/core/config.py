@@ -239,8 +239,10 @@ def check() -> None:
         read()
     for read in (gate_seconds, build_seconds, most_reworks, gate_retries, backoff_seconds):
         read()
-    for read in (silent_seconds, rework_scope_floor, rework_scope_factor, public_url, trusted_proxies):
+    for read in (silent_seconds, rework_scope_floor, rework_scope_factor):
         read()
+    public_url()
+    trusted_proxies()
 
 
 def pinned_environment() -> dict[str, str]:

@@ -113,5 +113,5 @@ def _hashed(name: str, password: str) -> str:
 def _replace(name: str, hashed: str) -> None:
     """Whoever knew the old one is signed out."""
     User.objects.filter(username=name).update(password=hashed)
-    Device.objects.filter(person=name, revoked_at=None).update(revoked_at=timezone.now())
+    Device.objects.filter(person__username=name, revoked_at=None).update(revoked_at=timezone.now())
     Invitation.objects.filter(project=None, name=name).delete()

@@ -54,7 +54,7 @@ def exist() -> bool:
 
 
 def membership_of(caller: Caller, person: str) -> Membership:
-    if found := Membership.objects.filter(project=caller.project_id, person=person.lower()).first():
+    if found := Membership.objects.filter(project=caller.project_id, person__username=person.lower()).first():
         return found
     raise NotFound(f"{person} is not a member of this project; `throughline invite` or `members add` makes them one.")
 
@@ -96,7 +96,11 @@ def withdraw_invitation(caller: Caller, id: Number) -> InvitationView:
 @operation(by=Role.HUMAN, reads=True, command="members list")
 def list_members(caller: Caller) -> Members:
     """List this project's members."""
-    rows = Membership.objects.filter(project=caller.project_id).order_by("person_id").values_list("person", "role")
+    rows = (
+        Membership.objects.filter(project=caller.project_id)
+        .order_by("person_id")
+        .values_list("person__username", "role")
+    )
     return Members([MemberView(*row) for row in rows])
 
 
@@ -116,8 +120,10 @@ def set_member_role(caller: Caller, person: Person, role: MemberRole) -> MemberV
     member = membership_of(caller, person)
     Membership.objects.filter(pk=member.pk).update(role=role)
     higher = [one for one in Role if not Role(role).covers(one)]
-    Token.objects.filter(project=member.project_id, person=member.person_id, role__in=higher).update(role=role)
-    if role != Role.MAINTAINER:
+    Token.objects.filter(project=member.project_id, person__username=member.person_id, role__in=higher).update(
+        role=role
+    )
+    if Role(role) is not Role.MAINTAINER:
         _withdraw_invitations_by(member)
     journal.record(caller, member, "member", member.person_id, {"role": member.role})
     return MemberView(member.person_id, role)
@@ -127,7 +133,7 @@ def set_member_role(caller: Caller, person: Person, role: MemberRole) -> MemberV
 def remove_member(caller: Caller, person: Person) -> MemberView:
     """Remove a member, which revokes their tokens and closes their pages."""
     member = membership_of(caller, person)
-    tokens = Token.objects.filter(project=member.project_id, person=member.person_id, revoked_at=None)
+    tokens = Token.objects.filter(project=member.project_id, person__username=member.person_id, revoked_at=None)
     tokens.update(revoked_at=timezone.now())
     _withdraw_invitations_by(member)
     journal.record(caller, member, "member", member.person_id, {"role": member.role})
@@ -147,7 +153,7 @@ def _newcomer(caller: Caller, person: str) -> str:
     name = person.lower()
     if name in _RESERVED:
         raise Invalid(f"The name {name} is reserved; choose another.")
-    if Membership.objects.filter(project=caller.project_id, person=name).exists():
+    if Membership.objects.filter(project=caller.project_id, person__username=name).exists():
         raise Conflict(f"{name} is already a member; change their role instead.")
     return name
 

@@ -71,7 +71,7 @@ def list_tokens(caller: Caller, live: bool = False, **paging: Unpack[Paging]) ->
 @operation(by=Role.AGENT, reads=True)
 def list_own_tokens(caller: Caller, live: bool = False, **paging: Unpack[Paging]) -> Page[CredentialView]:
     """List your own tokens for this project."""
-    return paginate(_tokens(caller, live=live).filter(person=_person(caller)), ("id",), _view, **paging)
+    return paginate(_tokens(caller, live=live).filter(person__username=_person(caller)), ("id",), _view, **paging)
 
 
 @operation(by=Role.MAINTAINER, command="tokens revoke")
@@ -83,7 +83,7 @@ def revoke_token(caller: Caller, id: Number) -> CredentialView:
 @operation(by=Role.AGENT)
 def revoke_own_token(caller: Caller, id: Number) -> CredentialView:
     """Revoke one of your own tokens."""
-    return _revoke(caller, _tokens(caller).filter(person=_person(caller)), id)
+    return _revoke(caller, _tokens(caller).filter(person__username=_person(caller)), id)
 
 
 @operation(by=Role.OWNER, reads=True, command="devices list", machine_wide=True)
