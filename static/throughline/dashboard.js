@@ -262,7 +262,8 @@ document.addEventListener("htmx:afterRequest", ({ detail: { elt, xhr } }) => {
     }
     pause(false);
   } else if (xhr.getResponseHeader("HX-Redirect")) setLeaving(elt, true); // until the next page comes
-  else if (xhr.status !== 200 && elt.matches("form")) toast("That did not reach the server, or it failed there. What you typed is kept.");
+  else if (xhr.status === 200) elt.querySelector(".answer [readonly]")?.scrollIntoView({ block: "center" }); // a new secret
+  else if (elt.matches("form")) toast("That did not reach the server, or it failed there. What you typed is kept.");
 });
 
 addEventListener("pageshow", () => document.querySelectorAll("[data-leaving]").forEach((form) => setLeaving(form, false)));

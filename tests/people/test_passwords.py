@@ -58,6 +58,14 @@ def test_guesses_from_many_places_are_throttled_but_never_shut_out_a_known_brows
     assert [sign_in("ada", browser=one, address="192.0.2.99").status_code for one in (None, bo, ada)] == [429, 429, 302]
 
 
+def test_a_new_password_makes_earlier_browsers_unknown(owner, ada, client):
+    choose(client, people.reset_password(owner, "ada").link, NEW)
+    for _ in range(TRIES_FROM_ONE_PLACE):
+        sign_in("ada", "wrong")
+
+    assert [sign_in("ada", NEW, browser).status_code for browser in (ada, client)] == [429, 302]
+
+
 def test_one_place_cannot_try_many_names(ada):
     for number in range(TRIES_IN_ALL):
         sign_in(f"name{number}", "wrong", address=f"192.0.2.{number}, 2001:db8::{number}")
@@ -96,6 +104,7 @@ def test_no_password_makes_the_owner(ada):
 
 def test_nothing_takes_a_password_or_a_members_cookie_in_the_clear(owner, ada, settings):
     settings.SECURE_SSL_REDIRECT = False
+    ada.handler.load_middleware()
     far = {"REMOTE_ADDR": "192.0.2.7", "HTTP_X_FORWARDED_PROTO": "https"}
     form = {"name": "ada", "password": PASSWORD, "new": NEW, "again": NEW}
 

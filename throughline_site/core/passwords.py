@@ -66,6 +66,11 @@ def _count_try(name: str, source: Source) -> list[int]:
         return [PasswordTry.objects.create(key=key, at=now).pk for key in limits]
 
 
+def salt_of(name: str) -> str:
+    """For the mark of a known browser, which so ends with the password that earned it."""
+    return f"{name} {User.objects.filter(username=name).values_list('password', flat=True).first()}"
+
+
 def change(name: str, new: str) -> None:
     hashed = _hashed(name, new)
     with transaction.atomic():

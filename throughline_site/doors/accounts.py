@@ -85,7 +85,7 @@ def _person(request: HttpRequest) -> str:
 
 
 def _check(request: HttpRequest, name: str) -> None:
-    known = request.get_signed_cookie(KNOWN_COOKIE, "", salt=name, max_age=KNOWN_SECONDS) or ""
+    known = request.get_signed_cookie(KNOWN_COOKIE, "", salt=passwords.salt_of(name), max_age=KNOWN_SECONDS) or ""
     source = passwords.Source(guard.network_of(guard.scope_of(request), request.headers), known)
     passwords.check(name, request.POST.get("password", ""), source)
 
@@ -100,5 +100,5 @@ def _admit(request: HttpRequest, name: str, target: str) -> HttpResponse:
     browsers.start_session(request, credentials.new_device_for(name, browsers.device_name(request)))
     response = redirect(target)
     options: dict[str, Any] = {"max_age": KNOWN_SECONDS, "httponly": True, "samesite": "Lax"}
-    response.set_signed_cookie(KNOWN_COOKIE, secrets.token_hex(16), salt=name, **options)
+    response.set_signed_cookie(KNOWN_COOKIE, secrets.token_hex(16), salt=passwords.salt_of(name), **options)
     return response
