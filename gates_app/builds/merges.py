@@ -36,7 +36,7 @@ def settle_merged(caller: Caller, root: Path, integration: str) -> None:
 
 def _is_for_this_package(build: Build) -> bool:
     """A plain package that was redrafted since asks for something that the gates never judged."""
-    return bool(build.package.source) or build.briefing["criteria"] == build.package.acceptance_criteria
+    return bool(build.package.source) or build.briefing.get("criteria") == build.package.acceptance_criteria
 
 
 def _landed_as_judged(root: Path, build: Build, integration: str) -> bool:

@@ -62,3 +62,11 @@ def test_what_changed_since_it_was_read_is_not_ratified(propose, human):
 
     with pytest.raises(Conflict):
         services.ratify_decision(human, id, expected_version=1)
+
+
+@pytest.mark.parametrize("path", ["/home/dev/shop/src", "C:\\shop\\src", "web/**, src/x.py", "!src/billing/**"])
+def test_a_path_that_could_never_match_is_refused(human, path):
+    with pytest.raises(Invalid, match="one path or pattern"):
+        services.propose_decision(human, "T", "C", "D", paths_glob=[path])
+
+    assert services.propose_decision(human, "T", "C", "D", paths_glob=["/src/**", "*.{ts, tsx}"]).id == 1

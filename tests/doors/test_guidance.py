@@ -12,6 +12,8 @@ COMMANDS = {
     "sed -n '1,9p' a.py | head -3; rg -n x 'b c.py'": "a.py read, b c.py read",
     "cd sub && LANG=C /bin/cat d.py": "sub/d.py read",
     "cd gone && cat a.py": "a.py read",
+    "# it's short\ncat a.py": "a.py read",
+    "bash -lc 'cd sub; head d.py'": "sub/d.py read",
     "git diff -- a.py": "a.py read",
     "wc -l <a.py\ntail sub/*.py": "a.py read, sub/d.py read",
     "cat a.py; sed -i s/x/y/ a.py": "a.py written",
@@ -107,8 +109,9 @@ def test_another_sessions_edit_and_package_are_told_while_its_relay_runs_and_dri
     commit(shop.human, "cart", "cart")
     with shop.relay(CLAUDE_CODE_SESSION_ID="holder") as relay:
         relay.call("set_package_status", id="cart", new_status="in-progress")
-        quiet = [("cart/a.py", "Edit"), ("tests/test_cart.py", "Write"), ("web.py", "Read")]
-        assert [touch(shop, "holder", *one) for one in quiet] == [""] * 3
+        (shop.repo / ".gitignore").write_text("*.log\n")
+        quiet = [("cart/a.py", "Edit"), ("tests/test_cart.py", "Write"), ("web.py", "Read"), ("out.log", "Write")]
+        assert [touch(shop, "holder", *one) for one in quiet] == [""] * 4
         assert ["Drift" in touch(shop, "holder", name, "Edit") for name in ("web.py", "api.py")] == [True, False]
 
         here, elsewhere = touch(shop, "x", "cart/a.py"), touch(shop, "y", shop.root / "tree/cart/a.py")

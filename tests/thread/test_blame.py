@@ -42,6 +42,8 @@ def test_reformatting_is_looked_past(repo, before, after, line):
         ("a.py", "# retry(job)\n", "retry(job)\n"),
         ("a.py", "x = (a + b) * c\n", "x = a + b * c\n"),
         ("a.py", "x = (a,)\n", "x = (a)\n"),
+        ("a.sh", "rm -r /usr /lib\n", "rm -r /usr/lib\n"),
+        ("a.c", "if (bad);\n", "if (bad)\n"),
         ("a.sh", "echo '$HOME'\n", 'echo "$HOME"\n'),
     ],
 )
@@ -183,3 +185,16 @@ def test_a_linked_worktree_is_read_but_no_other_repository(repo):
     repo.human = repo.human._replace(worktree=str(other))
     with pytest.raises(NotFound):
         repo.why("a.py:1")
+
+
+@pytest.mark.parametrize(
+    ("name", "block", "line"), [("a.py", "if admin:\n  log()\n", "delete_all()"), ("a.yml", "a:\n  b: 1\n", "c: 2")]
+)
+def test_leaving_a_block_is_a_change_and_wider_indentation_is_not(repo, name, block, line):
+    written = repo.commit({name: f"{block}  {line}\n"})
+    repo.commit({name: f"{block}  {line}\n".replace("  ", "    ")})
+    assert repo.commits(f"{name}:3-3") == [written]
+
+    dedented = repo.commit({name: f"{block}{line}\n".replace("  ", "    ")})
+
+    assert repo.commits(f"{name}:3") == [dedented]

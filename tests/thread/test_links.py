@@ -213,3 +213,30 @@ def test_governing_decisions_are_ratified_ones_and_a_superseded_one_says_so(repo
 
     assert found == [("Floats", "superseded", new), ("Cents", "ratified", None)]
     assert [one.title for one in repo.why("src/new.py").decisions] == ["Cents"]
+
+
+def test_one_common_line_from_a_deleted_branch_is_no_link(repo):
+    repo.git("switch", "-qc", "work")
+    repo.claim("A", "a.py")
+    repo.commit({"a.py": "import logging\n"})
+    repo.finish("A")
+    repo.git("switch", "-q", "main")
+    repo.git("branch", "-qD", "work")
+    repo.commit({"a.py": "import logging\n" + TAX}, "Other work")
+
+    assert repo.packages("a.py:1") == []
+
+
+def test_tests_go_with_the_code_of_their_commit(repo):
+    repo.claim("A", "src/**")
+    repo.commit({"src/a.py": TAX, "tests/test_a.py": SHIP, "tests/test_b.py": "x = 1\n", "CHANGELOG.md": "Tax\n"})
+
+    assert [repo.packages(path) for path in ("src/a.py", "tests/test_a.py", "CHANGELOG.md")] == [["A"], ["A"], []]
+
+
+def test_a_trailer_may_list_packages(repo):
+    repo.commit({"a.py": TAX}, "Change\n\nThroughline-Package: A, B")
+
+    sweep_project(repo.human.project_id)
+
+    assert sorted(Link.objects.values_list("package", flat=True)) == ["A", "B"]

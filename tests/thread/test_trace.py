@@ -118,3 +118,18 @@ def test_every_door_gives_the_same_answer_and_a_slow_git_holds_up_no_other_call(
         finally:
             go.touch()
         assert slow.result() == answer
+
+
+def test_work_on_a_deleted_branch_is_no_commit_until_it_is_back(repo):
+    repo.commit({"docs/PRD.md": PRD})
+    repo.git("switch", "-qc", "work")
+    repo.claim("A", "a.py", goal="Serves FR-1")
+    commit = repo.commit({"a.py": "x = 1\n"})
+    repo.finish("A")
+    repo.git("switch", "-q", "main")
+    assert gaps(trace(repo.human))["FR-1"] == ["unverified"]
+
+    repo.git("branch", "-qD", "work")
+    assert gaps(trace(repo.human))["FR-1"] == ["no-commit", "unverified"]
+    repo.git("merge", "-q", commit)
+    assert gaps(trace(repo.human))["FR-1"] == ["unverified"]

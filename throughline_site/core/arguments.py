@@ -38,7 +38,11 @@ Label = Annotated[str, Meta(max_length=MAX_NAME, pattern=_ONE_LINE)]
 Glob = Annotated[str, Meta(max_length=MAX_TITLE, pattern=_ONE_LINE)]
 Names = Annotated[list[Name], Meta(max_length=MAX_ITEMS)]
 Labels = Annotated[list[Label], Meta(max_length=MAX_ITEMS)]
-Globs = Annotated[list[Glob], Meta(max_length=MAX_ITEMS)]
+_CAN_MATCH = rule(
+    rf"^(?=\s*\S)(?!\s*(!|~/|[A-Za-z]:[\\/]|/(home|Users|root|tmp|var|mnt|srv|opt)/))(?![^{{]*, )[^{CONTROL}]*(?!\n)$",
+    "must be one path or pattern, from the top of the repository and without `!`; give each as an item of its own",
+)
+Globs = Annotated[list[Annotated[str, Meta(max_length=MAX_TITLE, pattern=_CAN_MATCH)]], Meta(max_length=MAX_ITEMS)]
 Number = Annotated[int, Meta(ge=1, le=MAX_NUMBER)]
 
 

@@ -87,7 +87,7 @@ def _halt(run: Run) -> tuple[str, str, str, str]:
     return (
         run.KIND,
         run.key,
-        f"Halted{f' in {run.halt_package}' * bool(run.halt_package)}: {run.halt_cause}",
+        f"Halted{f' in {run.halt_package}' * bool(run.halt_package)}: {run.halt_cause.replace('-', ' ')}",
         run.halt_detail,
     )
 

@@ -42,6 +42,7 @@ class Link(models.Model):
     author = models.TextField()
     authored_at = models.BigIntegerField(help_text="In seconds, as git has it. A rebase keeps it.")
     at = models.DateTimeField()
+    is_lost = models.BooleanField(default=False, help_text="No branch holds the commit any more.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "commit", "package"], name="one_link_per_commit")]

@@ -61,6 +61,13 @@ def _as_code(text: str) -> str:
     return "`" + "".join(letter if letter.isprintable() and letter != "`" else "?" for letter in text[:300]) + "`"
 
 
+def _is_ignored(file: File) -> bool:
+    import subprocess
+
+    asked = ["git", "check-ignore", "--quiet", "--", f"./{file.name}"]
+    return subprocess.run(asked, cwd=file.worktree, capture_output=True, timeout=5).returncode == 0
+
+
 def _complaints(local: LocalState, files: list[File]) -> Iterator[str]:
     if (edited := [file for file in files if file.how == "edited"]) and local.marker().get("format_on_edit"):
         from gates_app.edit_checks import check_edited_file
@@ -151,6 +158,8 @@ class Guidance:
         scopes = [globs.scope_of(one["paths"], one["source"]) for one in self._own]
         if file.how != "read" and globs.strays(scopes, file.name):
             own = self._own[0]
+            if self._told.has(f"drift {own['id']}") or _is_ignored(file):
+                return
             words = f"Drift: {file.shown} is outside your package ({own['line']}), whose paths are"
             advice = "If the package needs this, say why with `append_log`; if not, undo it and use `record_discovery`."
             yield f"drift {own['id']}", f"{words} {_as_code(', '.join(own['paths']))}. {advice}"

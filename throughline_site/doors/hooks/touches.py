@@ -53,6 +53,8 @@ def _in_shell(command: str, start: Path) -> Iterator[tuple[Path, Touch]]:
         # Claude Code reports the folder that the command ended in, so a `cd` may have happened already.
         if program == "cd" and len(words) > 1 and os.path.isdir(folder / words[1]):  # noqa: PTH112
             folder /= words[1]
+        if program in ("bash", "sh", "zsh") and len(words) > 2 and re.fullmatch(r"-\w*c", words[1]):
+            yield from _in_shell(words[2], folder)
         reads = program in _READERS or (program == "git" and any(word in _GIT_READERS for word in words[1:3]))
         in_place = program in ("sed", "perl") and any(re.match(r"-[Enpr]*i|--in-place", word) for word in words)
         for before, word in pairwise(words):
@@ -63,6 +65,7 @@ def _in_shell(command: str, start: Path) -> Iterator[tuple[Path, Touch]]:
 
 def _simple_commands(command: str) -> list[list[str]]:
     text = _HERE_DOCUMENT.sub(r"\2", command).replace("\\\n", " ")
+    text = re.sub(r"(?m)^[ \t]*#.*", "", text)  # an apostrophe in a comment would open a quote
     lexer = shlex.shlex(text, posix=True, punctuation_chars="();<>|&\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     commands: list[list[str]] = [[]]

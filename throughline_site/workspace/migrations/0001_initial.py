@@ -72,6 +72,7 @@ class Migration(migrations.Migration):
                 ("author", models.TextField()),
                 ("authored_at", models.BigIntegerField(help_text="In seconds, as git has it. A rebase keeps it.")),
                 ("at", models.DateTimeField()),
+                ("is_lost", models.BooleanField(default=False, help_text="No branch holds the commit any more.")),
                 (
                     "build",
                     models.ForeignKey(

@@ -66,10 +66,10 @@ def blame(repository: Repository, target: str) -> Blame:
 
 
 def _locate(root: Path, target: str) -> tuple[str, int | None]:
-    """A file that has the whole name wins. Compilers and grep add a column or a colon, which is dropped."""
+    """A file that has the whole name wins. Compilers and grep add a column, a range or a colon, which is dropped."""
     name, line = target, None
     if not os.path.lexists(root / target):
-        splits = (re.fullmatch(rf"(?s)(.+):([0-9]{{1,9}}){rest}:?", target) for rest in (":[0-9]+", ""))
+        splits = (re.fullmatch(rf"(?s)(.+):([0-9]{{1,9}}){rest}:?", target) for rest in ("[:-][0-9]+", ""))
         readings = [(found[1], int(found[2])) for found in splits if found]
         existing = [one for one in readings if os.path.lexists(root / one[0])]
         if readings:
@@ -91,6 +91,7 @@ class _Search:
         self.commits: dict[str, Commit] = {}
         self.contents: dict[Version, bytes] = {}
         self._split: dict[Version, list[bytes]] = {}
+        self._nesting: dict[Version, dict[int, int]] = {}
         self._changes: dict[Version, Change] = {}
         self.kept: dict[Version, set[int]] = defaultdict(set)
 
@@ -125,8 +126,11 @@ class _Search:
                 one.asked_number
                 for one in results
                 if one.version.commit
-                and not lines.say_the_same(
-                    asked.path, _at(texts[asked], one.asked_number), _at(texts[one.version], one.number)
+                and (
+                    not lines.say_the_same(
+                        asked.path, _at(texts[asked], one.asked_number), _at(texts[one.version], one.number)
+                    )
+                    or self._changed_block(asked, one.asked_number, one.version, one.number)
                 )
             }
             results = [one for one in results if one.asked_number not in altered]
@@ -156,12 +160,23 @@ class _Search:
         """Takes the lines that this commit only restated out of `own`, and gives their earlier places."""
         for reason, find in (("reformatted", self._reformatted), ("moved", self._moved), ("ignored", self._ignored)):
             for number, earlier, earlier_number in list(find(version, own)) if own else ():
+                is_in_place = reason != "ignored" and earlier.path == version.path
+                if is_in_place and self._changed_block(version, number, earlier, earlier_number):
+                    continue
                 own.discard(number)
                 yield earlier, earlier_number
                 if all(one.id != version.commit for one in self.found.passed):
                     self.found.passed.append(Passed(version.commit, self.commits[version.commit].subject, reason))
         if any(one.id == version.commit for one in self.found.passed) and not self.found.line:
             own -= {number for number, text in enumerate(self._lines(version), 1) if not text.strip(b" \t\r()[]{}:;,")}
+
+    def _changed_block(self, version: Version, number: int, earlier: Version, earlier_number: int) -> bool:
+        if _at(self._lines(version), number) == _at(self._lines(earlier), earlier_number):
+            return False
+        for one in {version, earlier} - self._nesting.keys():
+            self._nesting[one] = lines.nesting(one.path, self._lines(one))
+        now, then = self._nesting[version].get(number), self._nesting[earlier].get(earlier_number)
+        return bool(now and then and now != then)
 
     def _reformatted(self, version: Version, own: set[int]) -> Iterator[tuple[int, Version, int]]:
         if earlier := self.previous.get(version):

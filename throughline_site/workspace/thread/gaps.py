@@ -51,5 +51,7 @@ def _of_strand(strand: Strand) -> Iterator[Gap]:
     if not strand.commits:
         message = f"{package.id} is done, but no commit is linked to it; name it in a Throughline-Package trailer."
         yield _gap("no-commit", "commit", strand, message)
+    elif all(one.lost for one in strand.commits):
+        yield _gap("no-commit", "commit", strand, f"{package.id} is done, but no branch holds its commits any more.")
     if not package.verified:
         yield _gap("unverified", "evidence", strand, f"{package.id} is done, but the gates have not verified it.")

@@ -45,7 +45,7 @@ def log(root: Path, revisions: Iterable[str], *options: str, paths: Sequence[str
         else:
             author, authored, committed, message = (next(fields) for _ in range(4))
             subject = message.strip().partition("\n")[0][:MAX_TITLE]
-            named = list(dict.fromkeys(_TRAILER.findall(message)))
+            named = list(dict.fromkeys(id for ids in _TRAILER.findall(message) for id in re.split(r", +", ids)))
             commits.append(Commit(field, subject, author, int(authored or 0), int(committed or 0), named, {}))
     return commits
 
@@ -115,6 +115,12 @@ def survey(
     oldest_first = list(commits.values())[::-1]
     oldest_first.sort(key=lambda one: (seconds[one.id], not (one.made_here or one.build), one.committed_at))
     return oldest_first, tips
+
+
+def reachable(root: Path, starts: Iterable[str], ends: Iterable[str]) -> list[str]:
+    """From `starts` and not from `ends`, leaving out what the clone lacks."""
+    revisions = [*starts, *(f"^{end}" for end in ends)]
+    return ask(root, "rev-list", "--ignore-missing", "--stdin", sent=revisions).decode().split()
 
 
 def _made_here(repository: Repository, since: float) -> dict[str, dict[str, str]]:

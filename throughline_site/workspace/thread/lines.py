@@ -5,7 +5,7 @@ import string
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import PurePosixPath
 from zlib import crc32
 
@@ -20,6 +20,8 @@ _EITHER_QUOTE = {
     *(".py", ".pyi", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".vue", ".svelte"),
     *(".css", ".scss", ".less", ".html", ".yaml", ".yml", ".toml", ".lua", ".dart"),
 }
+_INDENTED = {".py", ".pyi", ".yaml", ".yml"}
+_SHELL = {".sh", ".bash", ".zsh"}
 _TOKEN = re.compile(rb""""{3}|'{3}|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[\w\x80-\xff]+|\S""")
 _COMMENT = re.compile(rb"\s*(?:#+|//+|--)(?:\s|$)")
 _LAYOUT = (string.whitespace + string.punctuation).encode()
@@ -54,6 +56,23 @@ def change_of(path: str, blob: str, before: bytes, after: bytes) -> Change:
 
 def say_the_same(path: str, one: bytes, other: bytes) -> bool:
     return one == other or _statements(path, [one]) == _statements(path, [other])
+
+
+def nesting(path: str, lines: list[bytes]) -> dict[int, int]:
+    """How many blocks each statement is in, where only indentation says so. Their width is layout."""
+    if PurePosixPath(path).suffix.lower() not in _INDENTED:
+        return {}
+    found, widths, brackets, is_text = {}, list[int](), 0, False
+    for number, line in enumerate(lines, 1):
+        tokens = [*takewhile(b"#".__ne__, _TOKEN.findall(line))]
+        if tokens and not (brackets or is_text):
+            width = len(line.expandtabs()) - len(line.expandtabs().lstrip())
+            widths = [*(one for one in widths if one < width), width]
+            found[number] = len(widths)
+        for token in tokens:
+            is_text ^= token in (b'"""', b"'''")
+            brackets = max(0, brackets + (not is_text) * ((token in b"( [ {".split()) - (token in b") ] }".split())))
+    return found
 
 
 def reformatted(path: str, before: bytes, after: bytes, numbers: Iterable[int]) -> dict[int, list[int]]:
@@ -91,9 +110,11 @@ def _statements(path: str, lines: list[bytes]) -> dict[int, Tokens]:
             found[number] = line.split()
         elif comment := _COMMENT.match(line):  # marked, since taking a line out of a comment is a change
             found[number] = [b"#" + word for word in line[comment.end() :].split()]
+        elif suffix in _SHELL:  # a space makes two words of one
+            found[number] = line.rstrip().removesuffix(b"\\").removesuffix(b";").split()
         elif tokens := _TOKEN.findall(line):
             tokens = [_requoted(token) for token in tokens] if suffix in _EITHER_QUOTE else tokens
-            if tokens[-1] in (b";", b"\\"):
+            if tokens[-1] == b"\\" or (tokens[-1] == b";" and suffix in _EITHER_QUOTE):
                 tokens.pop()
             if tokens[:1] in ([b")"], [b"]"], [b"}"]) and previous[-1:] == [b","]:
                 previous.pop()

@@ -73,7 +73,9 @@ class Records:
 
 
 def _is_brought(own: set[int], change: Change) -> bool:
-    return len(own & change.added) >= ENOUGH * len(own) and not own.isdisjoint(change.novel)
+    shared = len(own & change.added)
+    is_more_than_chance = shared > 2 or shared == len(change.added)
+    return is_more_than_chance and shared >= ENOUGH * len(own) and not own.isdisjoint(change.novel)
 
 
 def ties_of(project_id: int, origins: Sequence[Origin]) -> list[dict[Tie | None, int]]:

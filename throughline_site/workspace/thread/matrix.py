@@ -39,10 +39,11 @@ def threads_of(project_id: int, requirements: Sequence[Requirement]) -> list[Thr
 
 
 def commits_of(project_id: int, keys: Iterable[str]) -> dict[str, list[CommitLink]]:
-    """Newest first. Of a commit and its rebased copies, only the last."""
+    """Newest first, then those that no branch holds. Of a commit and its rebased copies, only the last."""
     found: dict[str, dict[tuple[int, str], CommitLink]] = defaultdict(dict)
-    for one in Link.objects.filter(project=project_id, package__in=keys).order_by("-at", "-pk"):
+    for one in Link.objects.filter(project=project_id, package__in=keys).order_by("is_lost", "-at", "-pk"):
         link = CommitLink(one.commit, one.subject, one.author, one.at, one.package, one.how, one.how not in STATED)
+        link.lost = one.is_lost
         found[one.package].setdefault((one.authored_at, one.subject), link)
     return {key: list(links.values()) for key, links in found.items()}
 

@@ -10,7 +10,7 @@ from django.db.models import Q
 
 from gates_app.models import Build
 from packages_app.models import Claim, Package
-from throughline_site.core.globs import covers
+from throughline_site.core.globs import covers, is_for_tests
 from throughline_site.core.models import Checkout
 from throughline_site.workspace.models import Link, LinkedFile, Work
 from throughline_site.workspace.thread.facts import Change, Commit
@@ -89,7 +89,12 @@ class Recorder:
         edited = dict(Work.objects.filter(claim__in=recent).values_list("claim", "edited"))
         owners = {path: tie for path in self.paths if (tie := self._claimant(path, claims, edited))}
         # One that is mostly about other files, such as a change across the repository, only passes through.
-        return owners if 2 * len(owners) >= len(self.commit.files) or len(owners) == MOST_FILES else {}
+        beside = [path for path in self.commit.files if path not in owners and not is_for_tests(path)]
+        if len(beside) > len(owners) != MOST_FILES:
+            return {}
+        if len(ties := set(owners.values())) == 1:  # tests are always in scope, as for drift
+            owners = dict.fromkeys(filter(is_for_tests, self.paths), ties.pop()) | owners
+        return owners
 
     def _claimant(self, path: str, claims: list[Claim], edited: dict[int, dict[str, float]]) -> Tie | None:
         held = [claim for claim in claims if claim.ended_at is None or claim.ended_at >= self.at]

@@ -1,6 +1,7 @@
 """Records links while git still has what they need: it carries facts from `history` to `recording`."""
 
 import time
+from itertools import islice
 
 import msgspec
 from django.db.models import Min
@@ -13,7 +14,7 @@ from throughline_site.core import config
 from throughline_site.core.branches import GitFailed
 from throughline_site.core.git import Repository, find_repository
 from throughline_site.core.models import Checkout
-from throughline_site.workspace.models import Sweep
+from throughline_site.workspace.models import Link, Sweep
 from throughline_site.workspace.thread import history, work
 from throughline_site.workspace.thread.facts import Cursor
 from throughline_site.workspace.thread.recording import Recorder, record_trailers
@@ -59,5 +60,18 @@ def _sweep(checkout: Checkout, repository: Repository) -> None:
         recorder = Recorder(project_id, commit)
         if (paths := recorder.paths_to_read()) or commit.packages or commit.build:
             recorder.record(history.changes(repository.worktree, commit, paths) if paths else [])
+    _mark_lost(project_id, repository, cursor.tips, tips, [one.id for one in commits if one.made_here])
     cursor = Cursor(stamp, tips, began - _OVERLAP_SECONDS, {pk: head for pk, (_, head) in builds.items()})
     Sweep.objects.update_or_create(checkout=checkout, defaults={"cursor": msgspec.json.encode(cursor).decode()})
+
+
+def _mark_lost(project_id: int, repository: Repository, before: list[str], now: list[str], made: list[str]) -> None:
+    """Work on a branch that was deleted unmerged must not count as the package's code."""
+    links, root = Link.objects.filter(project=project_id), repository.worktree
+    changes = {True: history.reachable(root, [*before, *made], now)}
+    if before and links.filter(is_lost=True).exists():
+        changes[False] = history.reachable(root, now, before)
+    for is_lost, ids in changes.items():
+        rest = iter(ids)
+        while some := list(islice(rest, 500)):
+            links.filter(commit__in=some).update(is_lost=is_lost)

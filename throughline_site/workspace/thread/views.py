@@ -30,6 +30,7 @@ class CommitLink(Struct):
     inferred: Inferred = False
     path: str | None = None
     lines: int | None = None
+    lost: bool = False  # no branch holds it
 
     @property
     def basis(self) -> str:

@@ -60,7 +60,7 @@ def _unseen(project_id: int) -> QuerySet[Claim]:
 
 
 def _of_claim(claim: Claim) -> Work:
-    return Work(package_id=claim.package_id, session=claim.session, role="author", claim=claim)
+    return Work(package=claim.package, session=claim.session, role="author", claim=claim)
 
 
 def _of_build(build: Build) -> Iterator[Work]:
@@ -130,7 +130,7 @@ def links_of(claims: QuerySet[Claim], builds: QuerySet[Build]) -> list[tuple[Wor
     """A claim knows its session's id even if no transcript was ever seen."""
     rows = Work.objects.filter(Q(claim__in=claims) | Q(build__in=builds))
     found = list(rows.select_related("package").defer("edited").order_by("pk"))
-    found += map(_of_claim, claims.filter(work=None).exclude(session="").order_by("pk"))
+    found += map(_of_claim, claims.filter(work=None).exclude(session="").select_related("package").order_by("pk"))
     indexed = Session.objects.only("pk").in_bulk({row.session for row in found})
     return [
         (
