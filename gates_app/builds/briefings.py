@@ -34,8 +34,8 @@ def brief(root: Path, integration: branches.Integration, packages: Sequence[Pack
         if package.source and not design:
             raise Invalid(f"{package.source} is not on {integration.branch}; run `throughline sync`.")
         outline = read_outline(design)
-        notes = {"Out of scope": package.out_of_scope, "Decisions made": _as_committed(package, "decisions_made")}
-        plan = outline.text_of("Verification plan") if design else _as_committed(package, "verification")
+        notes = {"Out of scope": package.out_of_scope, "Decisions made": as_committed(package, "decisions_made")}
+        plan = outline.text_of("Verification plan") if design else as_committed(package, "verification")
         briefings.append(
             {
                 "package_id": package.key,
@@ -72,7 +72,7 @@ def steps_in(outline: Outline) -> list[str]:
     return [step.strip() for step in steps]
 
 
-def _as_committed(package: Package, field: str) -> str:
+def as_committed(package: Package, field: str) -> str:
     """An agent may edit it afterwards, but a plan's commands run only as a human committed them."""
     changes = JournalEntry.objects.filter(project=package.project_id, kind=Package.KIND, subject=package.key)
     value = getattr(package, field)

@@ -24,6 +24,7 @@ class Cause(StrEnum):
     PACKAGE_CHANGED = "package-changed"
     DIVERGED = "resume-blocked-branch-divergence"
     CONFLICT = "resume-blocked-integration-conflict"
+    MERGED = "resume-blocked-already-merged"
     GIT = "git-failed"
     PUBLISH = "publish-failed"
     RUNNER = "unclean-exit"
@@ -53,6 +54,7 @@ NEXT_ACTIONS = {
     Cause.PACKAGE_CHANGED: f"Make the package ready again, {_RECOVER}",
     Cause.DIVERGED: f"Put the branch back on the run's last commit, or on one after it, {_RECOVER}",
     Cause.CONFLICT: f"Merge the integration branch into the build's branch yourself, {_RECOVER}",
+    Cause.MERGED: "Close the package as unverified, or revert that merge and start afresh with `throughline build`.",
     Cause.GIT: f"Mend what git reports, {_RECOVER}",
     Cause.PUBLISH: f"Mend the remote or sign in to its program, {_RECOVER} No gate is repeated.",
     Cause.RUNNER: f"Read the runner's log, {_RECOVER}",

@@ -8,6 +8,7 @@ from pathlib import Path
 from django.db import transaction
 from django.utils import timezone
 
+from gates_app.builds.briefings import as_committed
 from gates_app.builds.commits import contains
 from gates_app.models import Build, BuildStatus
 from packages_app.models import COMMITTED, Package, Status
@@ -36,7 +37,9 @@ def settle_merged(caller: Caller, root: Path, integration: str) -> None:
 
 def _is_for_this_package(build: Build) -> bool:
     """A plain package that was redrafted since asks for something that the gates never judged."""
-    return bool(build.package.source) or build.briefing.get("criteria") == build.package.acceptance_criteria
+    package, judged = build.package, build.briefing
+    is_same_plan = judged.get("verification_plan", plan := as_committed(package, "verification")) == plan
+    return bool(package.source) or (judged.get("criteria") == package.acceptance_criteria and is_same_plan)
 
 
 def _landed_as_judged(root: Path, build: Build, integration: str) -> bool:
@@ -48,7 +51,13 @@ def _landed_as_judged(root: Path, build: Build, integration: str) -> bool:
         landing = _first(line, lambda commit: contains(root, commit, judged))
         later = set(_unjudged(root, build, "--ancestry-path", f"^{judged}", landing))
         is_fast_forward = contains(root, f"{landing}^", judged)
-        return is_fast_forward or not later & set(_unjudged(root, build, landing, f"^{landing}^"))
+        if is_fast_forward:
+            return True
+        merges = git(root, "rev-list", "--merges", "--ancestry-path", f"^{judged}", landing).split()
+        is_clean = all(
+            _merged_tree(root, f"{one}^1", f"{one}^2") == git(root, "rev-parse", f"{one}^{{tree}}") for one in merges
+        )
+        return is_clean and not later & set(_unjudged(root, build, landing, f"^{landing}^"))
     landing = _first(line, lambda commit: _holds(root, commit, build.head))
     tree = git(root, "rev-parse", f"{landing}^{{tree}}")
     is_squash = any(_merged_tree(root, f"{landing}^", head) == tree for head in _judged(build))

@@ -15,7 +15,7 @@ from gates_app.models import Build, BuildStatus, Mode, Verdict
 from gates_app.verdicts import GATES, GateFinding, GateName
 from packages_app.models import Package
 from throughline_site.core import config
-from throughline_site.core.branches import GitFailed
+from throughline_site.core.branches import GitFailed, git
 from throughline_site.core.markdown import clip, printable
 
 OVERSIZED_TRIES = 2
@@ -73,6 +73,9 @@ class Pipeline:
             self.ledger.progress(build, base=base, head=base)
         else:
             head = self.workshop.merged(build.head, base, f"Merge {name} into {build.branch}")
+            own = git(self.root, "rev-list", "--first-parent", build.head, f"^{build.base}").split()
+            if commits.contains(self.root, base, own[-1]) or not commits.lines_changed(self.root, base, head):
+                raise Halt(Cause.MERGED, f"{name} already has work from {build.branch}, so the gates cannot judge it.")
             self._move_to(head, base=base, reviewed_through="")
 
     def _take_steps(self) -> None:

@@ -304,3 +304,44 @@ def test_a_combined_run_survives_its_cap_and_a_failed_push_and_opens_one_request
     assert (causes, run.state, len(desk.orders)) == (["over-budget", "publish-failed"], "done", 8)
     assert [(one["base"], one["repo"]) for one in pull_requests(box)] == [("main", str(origin))]
     assert not (box.root / "hooked").exists()
+
+
+@pytest.mark.parametrize("way", ["--no-ff", "--squash"])
+def test_work_that_was_merged_while_halted_is_not_verified_by_recovering(desk, make_package, way):
+    package = make_package("ready", id="a")
+    desk.results["runtime-verify"] = [GateResult("runtime-verify", "blocked")]
+    desk.box.git("merge", way, desk.build().packages[0].branch)
+    desk.box.git("commit", "-q", "--allow-empty", "-m", "Land")
+
+    run = desk.recover()
+    desk.box.commit({"later.md": ""})
+    sync_documents(desk.owner)
+
+    package.refresh_from_db()
+    assert (run.state, package.verified) == ("halted", False)
+
+
+def test_edits_made_in_the_merge_commit_are_not_verified(desk, make_package):
+    package = make_package("ready", id="a")
+    desk.box.git("merge", "--no-ff", "--no-commit", desk.build().packages[0].branch)
+    desk.box.commit({"a.py": "other\n"})
+
+    sync_documents(desk.owner)
+
+    package.refresh_from_db()
+    assert (package.status, package.verified) == ("done", False)
+
+
+def test_a_verification_plan_written_after_the_gates_is_not_verified(desk, make_package):
+    package = make_package("ready", id="a", verification="$ old")
+    branch = desk.build().packages[0].branch
+    lifecycle.release_package(desk.owner, "a")
+    lifecycle.redraft_package(desk.owner, "a")
+    planning.update_package(desk.owner, "a", verification="$ new")
+    lifecycle.commit_package(desk.owner, "a")
+    desk.box.git("merge", branch)
+
+    sync_documents(desk.owner)
+
+    package.refresh_from_db()
+    assert not package.verified
