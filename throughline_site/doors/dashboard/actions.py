@@ -88,12 +88,9 @@ def act(request: Any, name: str, project: int = EVERY_PROJECT) -> HttpResponseBa
 
 
 def _show_once(request: Any, made: NewToken | NewLink) -> HttpResponse:
-    if isinstance(made, NewToken):
-        noun, secret = "token", made.token
-    else:  # behind a proxy, the person comes the way that this browser did
-        is_proxied = request.is_secure() and not config.public_url()
-        noun, secret = "link", request.build_absolute_uri(urlsplit(made.link).path) if is_proxied else made.link
-    html = render_to_string("dashboard/parts/secret.html", {"noun": noun, "secret": secret})
+    server = config.public_url() or f"{request.scheme}://{request.get_host()}"  # others come as this browser did
+    noun, secret = ("token", made.token) if isinstance(made, NewToken) else ("link", server + urlsplit(made.link).path)
+    html = render_to_string("dashboard/parts/secret.html", {"noun": noun, "secret": secret, "server": server})
     page = {"main": Rendered(html, f"A new {noun}", frozenset())}
     return HttpResponse(html) if request.htmx else framed(request, "", page, None)
 

@@ -114,3 +114,14 @@ def test_a_bad_address_is_refused(monkeypatch, name, value):
 
     with pytest.raises(Invalid, match=name):
         config.check()
+
+
+def test_a_person_and_their_token_survive_a_backup(box, tmp_path):
+    box.ok("members", "add", "bo")
+    token = box.ok("token", "--person", "bo")
+    box.ok("backup", file := tmp_path / "state.sqlite3")
+
+    with Sandbox(tmp_path, shared_team().new_environment()) as other:
+        other.ok("restore", file)
+        other.serve()
+        assert Http(other.port, token).send("GET", "/api/packages/")[0] == 200
