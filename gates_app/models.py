@@ -67,7 +67,7 @@ class Journalled(models.Model):
 
 
 class Halting(Journalled):
-    halt_cause = models.CharField(max_length=30, blank=True)
+    halt_cause = models.CharField(max_length=40, blank=True)
     halt_gate = models.CharField(max_length=20, blank=True)
     halt_detail = models.TextField(blank=True)
 

@@ -37,7 +37,7 @@ class Migration(migrations.Migration):
                     "machine",
                     models.CharField(default=throughline_site.core.team.machine_id, editable=False, max_length=32),
                 ),
-                ("halt_cause", models.CharField(blank=True, max_length=30)),
+                ("halt_cause", models.CharField(blank=True, max_length=40)),
                 ("halt_gate", models.CharField(blank=True, max_length=20)),
                 ("halt_detail", models.TextField(blank=True)),
                 ("key", models.CharField(max_length=30, verbose_name="id")),
@@ -148,7 +148,7 @@ class Migration(migrations.Migration):
             name="Build",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("halt_cause", models.CharField(blank=True, max_length=30)),
+                ("halt_cause", models.CharField(blank=True, max_length=40)),
                 ("halt_gate", models.CharField(blank=True, max_length=20)),
                 ("halt_detail", models.TextField(blank=True)),
                 (

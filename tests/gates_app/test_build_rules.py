@@ -25,6 +25,7 @@ from throughline_site.core.refusals import WrongState
 @pytest.mark.parametrize("cause", Cause)
 def test_each_cause_has_a_next_action_and_is_documented(cause):
     assert NEXT_ACTIONS[cause]
+    assert len(cause) <= Run._meta.get_field("halt_cause").max_length  # which only PostgreSQL enforces
     assert f"`{cause}`" in (Path(__file__).parents[2] / "docs/builds.md").read_text()
 
 

@@ -5,6 +5,7 @@ import os
 from datetime import timedelta
 from unittest import mock
 
+import msgspec
 import pytest
 from django.db import OperationalError, transaction
 from django.utils import timezone
@@ -23,6 +24,9 @@ from tests.support.documents import CLEAN, PRD, tdd
 from throughline_site.core import errands, jobs, team
 from throughline_site.core.models import Checkout, Errand, Job, Machine
 from throughline_site.core.refusals import Forbidden, NotFound, WrongState
+from throughline_site.doors.cli.build_output import run_text
+from throughline_site.doors.dashboard.pages.builds import builds
+from throughline_site.doors.dashboard.regions import Visit
 from throughline_site.workspace import notices
 from throughline_site.workspace.design.sync import sync_project
 from throughline_site.workspace.models import Notice
@@ -201,7 +205,9 @@ def test_only_its_own_machine_revives_or_resumes_a_run_and_any_can_cancel_it(off
     assert not get_build_status(owner).run.machine_is_silent
 
     office.silence("a")
-    assert get_build_status(owner).run.machine_is_silent
+    silent = get_build_status(owner).run
+    assert "Its machine, a, is silent" in run_text(msgspec.to_builtins(silent))
+    assert "The machine a is silent" in builds.render(Visit(owner, {"project": owner.project_id}, {})).html
     with pytest.raises(WrongState, match="the machine a, which is silent"):
         resume_build(owner)
     assert cancel_build(owner).halt_cause == "cancelled"

@@ -45,7 +45,7 @@ def _sync(caller: Caller, root: Path) -> tuple[Mirror, int]:
     is_fetched = clones.ask_origin(root, mirror)
     known = branches.tips(root)
     is_unchanged = (mirror.tips, mirror.reader) == (_tips(known, mirror.branch), reader())
-    if is_unchanged and not team.services():
+    if is_unchanged and (mirror.is_here or not team.services()):
         return mirror, 0
     target, changed = branches.integration(root, known), 0
     if not is_unchanged and clones.may_move(root, mirror, target, is_fetched=is_fetched):
