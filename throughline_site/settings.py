@@ -98,8 +98,7 @@ SECURE_HSTS_SECONDS = 365 * 86_400 if SECURE_SSL_REDIRECT else 0
 SECURE_SSL_HOST = config.public_url().removeprefix("https://") or None
 SECURE_REDIRECT_EXEMPT = ["^api/.", "^(ready|metrics)/?$"]  # what programs call; /health and /mcp/ never get here
 
-# A process tells its own pages through memory, so that they stay live while Redis is down.
-CHANNEL_LAYERS: dict[str, dict[str, object]] = {"pages": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+CHANNEL_LAYERS = {}
 if _services := team.services():
     _redis = {"address": _services.redis_url, "socket_connect_timeout": 2, "socket_keepalive": True}
     CHANNEL_LAYERS["default"] = {

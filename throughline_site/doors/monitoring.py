@@ -53,7 +53,7 @@ class _State(Collector):
     """No label holds a name that a person or an agent chose."""
 
     def collect(self) -> Iterator[Metric]:
-        yield GaugeMetricFamily("throughline_open_pages", "Pages that this process keeps live.", follower.pages)
+        yield GaugeMetricFamily("throughline_open_pages", "Pages that this process keeps live.", len(follower.pages))
         try:
             counts = list(self._counts())
         except DatabaseError:

@@ -4,8 +4,8 @@ import asyncio
 import logging
 import threading
 import time
+from collections.abc import Awaitable, Callable
 
-from channels.layers import get_channel_layer
 from django.db import DatabaseError, connection
 
 from throughline_site.core import journal, team
@@ -15,11 +15,12 @@ from throughline_site.doors.dashboard.regions import ATTENTION_TOPICS
 
 logger = logging.getLogger(__name__)
 
-GROUP = "pages"
 CLOCK, ACCESS = "clock", "access"  # these two concern every page
 LOGS, LOGS_SECONDS = "logs", 2  # a build writes its log without a journal entry
 POLL_SECONDS = 0.01
 ACCESS_SECONDS, CLOCK_SECONDS = 0.25, 10
+
+Page = Callable[[set[str], float], Awaitable[None]]
 
 
 class Follower:
@@ -28,24 +29,24 @@ class Follower:
     def __init__(self) -> None:
         self._noted = Noted()
         self._listening: asyncio.Task[None] | None = None
-        self.pages = 0
+        self.pages: set[Page] = set()
         self.attention_version = 0  # goes up whenever what needs a person may have changed
         self._stopping = threading.Event()
 
-    def page_opened(self, last_entry: int) -> None:
-        self.pages += 1
+    def page_opened(self, page: Page, last_entry: int) -> None:
+        self.pages.add(page)
         self.attention_version += 1
         if team.services() and not self._listening:
             from throughline_site.doors.dashboard.across import listen
 
             self._listening = asyncio.create_task(listen(self.note))
-        if self.pages == 1:
+        if len(self.pages) == 1:
             self._stopping = threading.Event()
             arguments = (asyncio.get_running_loop(), self._stopping, last_entry)
             threading.Thread(target=self._follow, args=arguments, name="follower", daemon=True).start()
 
-    def page_closed(self) -> None:
-        self.pages -= 1
+    def page_closed(self, page: Page) -> None:
+        self.pages.discard(page)
         if not self.pages:
             self._stopping.set()
 
@@ -86,9 +87,16 @@ class Follower:
                 topics, due[CLOCK] = topics | {CLOCK}, now + CLOCK_SECONDS
             self.attention_version += bool(topics & {*ATTENTION_TOPICS, CLOCK})
             if topics:
-                message = {"type": "changed", "topics": sorted(topics), "at": time.monotonic()}
-                asyncio.run_coroutine_threadsafe(get_channel_layer(GROUP).group_send(GROUP, message), loop)
+                asyncio.run_coroutine_threadsafe(self._tell(topics, time.monotonic()), loop)
         connection.close()
+
+    async def _tell(self, topics: set[str], at: float) -> None:
+        """Directly: a channel layer's message to each page would cost more than the change itself."""
+        for page in list(self.pages):
+            try:
+                await page(topics, at)
+            except Exception as error:
+                logger.warning("A page could not be told of a change: %s", error)
 
 
 follower = Follower()

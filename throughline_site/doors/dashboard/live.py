@@ -24,15 +24,16 @@ from throughline_site.core.refusals import Refusal
 from throughline_site.doors import guard
 from throughline_site.doors.asgi_tools import headers_of
 from throughline_site.doors.browsers import DEVICE
-from throughline_site.doors.dashboard.changes import ACCESS, CLOCK, GROUP, follower
+from throughline_site.doors.dashboard.changes import ACCESS, CLOCK, follower
+from throughline_site.doors.dashboard.pacing import Pace
 from throughline_site.doors.dashboard.regions import Elsewhere, Region, Rendered, Visit, fresh_attention
 from throughline_site.workspace.attention import Attention
 
 PREFIX = "/live"
 SHUT_OUT = 4403
-REST_SECONDS = 0.03  # under a flood of changes, this leaves tool calls their share
+REST_SECONDS = 0.03  # between one tab's pushes
 
-_thread = ThreadPoolExecutor(1, "live")
+_thread, _renderer, _pace = ThreadPoolExecutor(1, "live"), ThreadPoolExecutor(1, "render"), Pace()
 
 
 def _in_thread(function: Callable[..., Any], *arguments: Any) -> "asyncio.Future[Any]":
@@ -54,8 +55,9 @@ class _Render:
 
     def __init__(self, region: Region, visit: Visit) -> None:
         self.started_at = float("inf")  # while it waits for the thread, no change can be too late for it
-        self.result = _in_thread(self._render, region, visit)
+        self.result = asyncio.get_running_loop().run_in_executor(_renderer, self._render, region, visit)
 
+    @_pace.turn()
     def _render(self, region: Region, visit: Visit) -> Rendered | None:
         self.started_at = time.monotonic()
         try:
@@ -70,7 +72,7 @@ _renders: WeakValueDictionary[Hashable, _Render] = WeakValueDictionary()
 
 
 class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
-    channel_layer_alias, groups = GROUP, (GROUP,)
+    channel_layer_alias = ""  # none: the follower tells it, also while Redis is down
     _pushing: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:
@@ -90,14 +92,14 @@ class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         self._stale = dict.fromkeys(self._regions, time.monotonic())
         self._woken, self._acknowledged = asyncio.Event(), asyncio.Event()
         await self.accept()
-        follower.page_opened(last_entry)
+        follower.page_opened(self.changed, last_entry)
         self._pushing = asyncio.create_task(self._keep_pushing())
         return None
 
     async def disconnect(self, code: int) -> None:
         if self._pushing:
             self._pushing.cancel()
-            follower.page_closed()
+            follower.page_closed(self.changed)
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         if text_data == "refresh":
@@ -107,10 +109,9 @@ class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             self._woken.set()
         self._acknowledged.set()
 
-    async def changed(self, message: dict[str, Any]) -> None:
+    async def changed(self, topics: set[str], at: float) -> None:
         if self._pushing is None:
             return
-        topics = set(message["topics"])
         if ACCESS in topics and await self._has_lost_access():
             self._pushing.cancel()
             await self.close(SHUT_OUT)
@@ -119,7 +120,7 @@ class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             await self.send_json({})  # so that the page can tell a quiet line from a dead one
         for region in self._regions:
             if CLOCK in topics or region not in self._shown or topics & self._shown[region].topics:
-                self._stale[region] = message["at"]
+                self._stale[region] = at
                 self._woken.set()
 
     async def _keep_pushing(self) -> None:

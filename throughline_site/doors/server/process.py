@@ -4,6 +4,7 @@ import asyncio
 import gc
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -53,6 +54,8 @@ class DrainingServer(Server):  # type: ignore[misc]
 
 def run(me: RunningServer, keyless_project_id: int | None, on_ready: Callable[[], None]) -> None:
     settings.KEYLESS_PROJECT_ID = keyless_project_id
+    # A call gives up the interpreter at each query, and by default would wait 5 ms for a render to give it back.
+    sys.setswitchinterval(0.0003)
     from throughline_site.asgi import application
 
     catalogue.save()
@@ -70,7 +73,7 @@ def run(me: RunningServer, keyless_project_id: int | None, on_ready: Callable[[]
 
     interface = me.host.replace(":", r"\:")
     server = DrainingServer(
-        application, [f"tcp:{me.port}:interface={interface}"], signal_handlers=False, ready_callable=ready
+        application, [f"tcp:{me.port}:interface={interface}:backlog=1024"], signal_handlers=False, ready_callable=ready
     )
     server.run()
     if server.failure:
