@@ -30,8 +30,8 @@ class DatabaseOperations(operations.DatabaseOperations):
 class DatabaseWrapper(base.DatabaseWrapper):
     ops_class = DatabaseOperations
     transaction_mode: str | None = "IMMEDIATE"  # as SQLite's backend has it
-    # jsonb would sort an object's keys, and the server's locale would sort text its own way.
-    data_types = base.DatabaseWrapper.data_types | {"JSONField": "text"}
+    # jsonb would sort an object's keys, varchar refuse what SQLite takes, and a locale sort text its own way.
+    data_types = base.DatabaseWrapper.data_types | {"JSONField": "text", "CharField": "text"}
     data_types_suffix = base.DatabaseWrapper.data_types_suffix | {"CharField": _BY_BYTES, "TextField": _BY_BYTES}
 
     def get_new_connection(self, conn_params: Any) -> Any:
