@@ -85,10 +85,11 @@ _DUE = _Listing(lambda: _binding().filter(revisit_on__lte=Slot("today")), Value(
 
 def active_context(project_id: int, session: str = "", worktree: str = "") -> str:
     """With a session or a worktree that has a package in hand, that package comes first."""
-    claims = _claims(project_id, session, worktree) if session or worktree else []
+    moment = _moment(project_id)
+    claims = _THEIRS.objects(project=project_id, session=session, worktree=worktree) if session or worktree else []
     found = leads.own_among(claims, session, worktree, bulletins.liveness)
-    lead = found[1] + _lead(found[0].package) if found else ""
-    head, rest = _as_of(project_id, _moment(project_id), size(lead))
+    lead = found[1] + _lead_as_of(found[0].package_id, moment) if found else ""
+    head, rest = _as_of(project_id, moment, size(lead))
     return head + lead + rest
 
 
@@ -111,7 +112,7 @@ def _moment(project_id: int) -> object:
 @lru_cache(maxsize=128)
 def _as_of(project_id: int, _moment: object, lead_bytes: int) -> tuple[str, str]:
     """What goes before a lead of that size, and what goes after it."""
-    head = f"# Active context: {inline(Project.objects.get(pk=project_id).name)}\n\n{_INTRODUCTION}\n"
+    head = f"# Active context: {inline(_NAME.rows(project=project_id)[0][0])}\n\n{_INTRODUCTION}\n"
     rest = _focus(project_id) + _build(project_id)
     parts = _parts(project_id)
     if not (parts[0].total or parts[1].total):
@@ -121,13 +122,23 @@ def _as_of(project_id: int, _moment: object, lead_bytes: int) -> tuple[str, str]
     return head, rest + "".join(fit_all(parts, MAX_BYTES - size(head + rest) - lead_bytes))
 
 
-def _held(project_id: int) -> QuerySet[Claim]:
-    return open_claims().filter(package__project=project_id).exclude(holder__startswith=Package.BUILD_HOLDER)
+def _held(project: int | Slot) -> QuerySet[Claim]:
+    return open_claims().filter(package__project=project).exclude(holder__startswith=Package.BUILD_HOLDER)
 
 
-def _claims(project_id: int, session: str, worktree: str) -> list[Claim]:
-    theirs = (Q(session=session) if session else Q()) | (Q(worktree=worktree) if worktree else Q())
-    return list(_held(project_id).filter(theirs)[:_MOST_SAVED_LEADS])
+def _theirs() -> QuerySet[Claim]:
+    theirs = (Q(session=Slot("session")) & ~Q(session="")) | (Q(worktree=Slot("worktree")) & ~Q(worktree=""))
+    return _held(_PROJECT).select_related(None).filter(theirs)[:_MOST_SAVED_LEADS]
+
+
+_THEIRS = Prepared(_theirs)
+_PACKAGE = Prepared(lambda: Package.objects.filter(pk=Slot("pk")))
+_NAME = Prepared(lambda: Project.objects.filter(pk=_PROJECT).values_list("name"))
+
+
+@lru_cache(maxsize=64)
+def _lead_as_of(package_id: int, _moment: object) -> str:
+    return _lead(_PACKAGE.objects(pk=package_id)[0])
 
 
 def _lead(package: Package) -> str:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-SHARE, BURST_SECONDS = 0.25, 0.5
+SHARE, BURST_SECONDS = 0.2, 0.5
 
 
 class Pace:
