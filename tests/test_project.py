@@ -11,20 +11,15 @@ import pytest
 from django.core.management import call_command
 
 from tests.support import reference
-from throughline_site.core import config
 from throughline_site.doors.cli.root import SECTIONS, root
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_the_reference_is_current():
-    assert reference.PATH.read_text() == reference.reference(), "run: python -m tests.support.reference"
-
-
-@pytest.mark.parametrize("name", config.DEFAULTS)
-def test_each_setting_is_documented(name):
-    assert f"`{name}`" in (ROOT / "docs/settings.md").read_text()
+@pytest.mark.parametrize("name", reference.PAGES)
+def test_the_reference_is_current(name):
+    assert (reference.DOCS / name).read_text() == reference.PAGES[name](), "run: python -m tests.support.reference"
 
 
 def test_help_lists_every_command():

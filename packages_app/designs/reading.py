@@ -36,7 +36,7 @@ class Reading(msgspec.Struct, omit_defaults=True):
 
 
 def bounds() -> list[float]:
-    return [config.tdd_bound(name) for name in ("LINES", "TOUCHED", "FILE_DIFF")]
+    return [config.most_tdd_lines(), config.most_tdd_files(), config.most_tdd_file_diff()]
 
 
 def read(path: str, kind: layout.Kind, content: bytes) -> Reading:

@@ -11,6 +11,7 @@ from throughline_site.core.refusals import Invalid
         ("THROUGHLINE_PORT", "70000"),
         ("THROUGHLINE_DEBOUNCE_MS", "-1"),
         ("THROUGHLINE_LOG_LEVEL", "loud"),
+        ("THROUGHLINE_LINT_DEBOUNCE", "soon"),
         ("THROUGHLINE_DOCS_DIR", "../docs"),
         ("THROUGHLINE_DOCS_DIR", "/docs"),
         ("THROUGHLINE_DOCS_DIR", "."),

@@ -1,9 +1,10 @@
-"""Writes docs/tools.md from the operations' declarations."""
+"""Writes docs/tools.md, and the table of docs/settings.md, from the declarations."""
 
 import os
+import re
 from pathlib import Path
 
-PATH = Path(__file__).parents[2] / "docs/tools.md"
+DOCS = Path(__file__).parents[2] / "docs"
 INTRODUCTION = """# Tools
 
 Generated from the code. Each operation needs the role shown, or a higher one, and `?` marks an optional
@@ -12,7 +13,7 @@ open under [`--trust-actor-header`](protocols.md#mcp).
 """
 
 
-def reference():
+def tools():
     from throughline_site.core.operations import all_operations
     from throughline_site.doors.mcp.catalogue import KEYLESS_TOOLS
 
@@ -32,9 +33,25 @@ def reference():
     return "\n".join(blocks)
 
 
+def settings():
+    from throughline_site.core.config import SETTINGS
+
+    rows = ["| Variable | Meaning | Default |", "|---|---|---|"]
+    for one in SETTINGS.values():
+        rows.append(
+            f"| `{one.name}` | {one.meaning} | {one.shown or (f'`{one.default}`' if one.default else 'none')} |"
+        )
+    page = (DOCS / "settings.md").read_text()
+    table = re.search(r"(?m)^\| Variable .*(\n\|.*)*", page)
+    return page.replace(table[0], "\n".join(rows))
+
+
+PAGES = {"tools.md": tools, "settings.md": settings}
+
 if __name__ == "__main__":
     import django
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
-    PATH.write_text(reference())
+    for name, text_of in PAGES.items():
+        (DOCS / name).write_text(text_of())

@@ -1,9 +1,10 @@
 """Settings, read from the environment only. Hooks import this, so it stays light."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from throughline_site import __version__
 from throughline_site.core.refusals import Invalid
@@ -17,179 +18,252 @@ LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
 EVERY_INTERFACE = ("0.0.0.0", "::")
 LOG_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 
-SECRETS = ("THROUGHLINE_DATABASE_URL", "THROUGHLINE_REDIS_URL", "THROUGHLINE_METRICS_TOKEN")
-DEFAULTS = {
-    **dict.fromkeys(SECRETS, ""),
-    "THROUGHLINE_HOME": "",
-    "THROUGHLINE_HOST": "127.0.0.1",
-    "THROUGHLINE_PORT": "8765",
-    "THROUGHLINE_DB_PATH": "",
-    "THROUGHLINE_DOCS_DIR": ".docs",
-    "THROUGHLINE_DEBOUNCE_MS": "500",
-    "THROUGHLINE_LOG_LEVEL": "INFO",
-    "THROUGHLINE_LOG_FORMAT": "",
-    "THROUGHLINE_ALLOWED_HOSTS": "",
-    "THROUGHLINE_PUBLIC_URL": "",
-    "THROUGHLINE_TRUSTED_PROXIES": "",
-    "THROUGHLINE_CLAUDE_USAGE": "0",
-    "THROUGHLINE_INTEGRATION_BRANCH": "",
-    "THROUGHLINE_REVIEW_MODEL": "",
-    "THROUGHLINE_GATE_TIMEOUT": "3600",
-    "THROUGHLINE_BUILD_TIMEOUT": "7200",
-    "THROUGHLINE_BUILD_INTER_EVENT_TIMEOUT": "900",
-    "THROUGHLINE_REWORK_MAX": "3",
-    "THROUGHLINE_REWORK_SCOPE_FLOOR": "60",
-    "THROUGHLINE_REWORK_SCOPE_FACTOR": "3",
-    "THROUGHLINE_GATE_RETRIES": "3",
-    "THROUGHLINE_GATE_BACKOFF_BASE": "30",
-    "THROUGHLINE_LINT_DEBOUNCE": "30",
-    "THROUGHLINE_TDD_MAX_LINES": "500",
-    "THROUGHLINE_TDD_MAX_TOUCHED": "8",
-    "THROUGHLINE_TDD_MAX_FILE_DIFF": "300",
-    "CLAUDE_CONFIG_DIR": "",
-    "CLAUDE_PROJECTS_DIR": "",
-    "CLAUDE_SESSION_FILE": "",
-    "CODEX_HOME": "",
-}
-_PATHS = ("THROUGHLINE_DB_PATH", "CLAUDE_CONFIG_DIR", "CLAUDE_PROJECTS_DIR", "CLAUDE_SESSION_FILE", "CODEX_HOME")
+T = TypeVar("T")
+
+SETTINGS: "dict[str, Setting[Any]]" = {}
 
 
-def _text(name: str) -> str:
-    return os.environ.get(name, "").strip() or DEFAULTS[name]
+class Setting(Generic[T]):
+    """A variable of the environment. Call it for its present value. docs/settings.md is written from these.
+
+    `read` turns its text into a value, and says in a ValueError what to set instead.
+    `shown` is the default in words, where the text itself would not do. A `secret` is never passed on.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        meaning: str,
+        read: Callable[[str], T],
+        default: str = "",
+        shown: str = "",
+        secret: bool = False,
+    ) -> None:
+        self.name, self.meaning, self.read = name, meaning, read
+        self.default, self.shown, self.secret = default, shown, secret
+        SETTINGS[name] = self
+
+    @property
+    def text(self) -> str:
+        return os.environ.get(self.name, "").strip() or self.default
+
+    def __call__(self) -> T:
+        try:
+            return self.read(self.text)
+        except ValueError as error:
+            raise Invalid(f"{self.name} is {self.text!r}; {error}.") from None
 
 
-def _number(name: str, lowest: int, highest: int) -> int:
-    text = _text(name)
-    if not (text.isdecimal() and lowest <= int(text) <= highest):
-        raise Invalid(f"{name} is {text!r}; set it to a whole number from {lowest} to {highest}.")
-    return int(text)
+def _number(lowest: int, highest: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not (text.isdecimal() and lowest <= int(text) <= highest):
+            raise ValueError(f"set it to a whole number from {lowest} to {highest}")
+        return int(text)
+
+    return read
 
 
-def _path(name: str) -> Path | None:
-    return Path(chosen).expanduser().resolve() if (chosen := _text(name)) else None
+def _one_of(*choices: str) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        for choice in ("", *choices):
+            if choice.lower() == text.lower():
+                return choice
+        raise ValueError(f"set it to one of {', '.join(choices)}")
+
+    return read
+
+
+def _bound(text: str) -> float:
+    return int(text) if text.isdecimal() and int(text) else float("inf")
+
+
+def _path(text: str) -> Path | None:
+    return Path(text).expanduser().resolve() if text else None
+
+
+def _inner_folder(text: str) -> Path:
+    folder = Path(text)
+    if folder.anchor or not folder.parts or {"..", ".git"} & set(folder.parts):
+        raise ValueError("name a folder inside each project, such as .docs")
+    return folder
+
+
+def _https_address(text: str) -> str:
+    text = text.lower().rstrip("/")
+    host = text.removeprefix("https://")
+    if text and (host == text or not host.isprintable() or set(host) & set(" /?#@")):
+        raise ValueError("give https:// and a host, such as https://team.example")
+    return text
+
+
+def _networks(text: str) -> "list[IPv4Network | IPv6Network]":
+    from ipaddress import ip_network
+
+    try:
+        return [ip_network(one, strict=False) for one in text.replace(",", " ").split()]
+    except ValueError as error:
+        raise ValueError(f"{error}, so list addresses, separated by commas") from None
+
+
+_seconds = _number(1, 86_400)
+
+_home = Setting(
+    "THROUGHLINE_HOME",
+    "Database, secrets and logs. It cannot be inside a project.",
+    _path,
+    shown="Your data folder: `~/.local/share/throughline` on Linux",
+)
+host = Setting("THROUGHLINE_HOST", "The address to listen on", lambda text: text.strip("[]"), "127.0.0.1")
+port = Setting("THROUGHLINE_PORT", "The port to listen on", _number(1, 65535), "8765")
+_database = Setting("THROUGHLINE_DB_PATH", "The SQLite file", _path, shown="`throughline.sqlite3` in the home")
+database_url = Setting(
+    "THROUGHLINE_DATABASE_URL", "PostgreSQL, for a [team](team.md)", str, shown="none: SQLite", secret=True
+)
+redis_url = Setting("THROUGHLINE_REDIS_URL", "Redis, for a team", str, shown="none: one process", secret=True)
+docs_dir = Setting(
+    "THROUGHLINE_DOCS_DIR",
+    "The folder of generated Markdown, relative to each project. "
+    "A project keeps the one that was set during its `init`.",
+    _inner_folder,
+    ".docs",
+)
+debounce_seconds = Setting(
+    "THROUGHLINE_DEBOUNCE_MS",
+    "Quiet time before a render. A value above 1400 also lengthens the longest wait.",
+    lambda text: _number(0, 60_000)(text) / 1000,
+    "500",
+)
+log_level = Setting(
+    "THROUGHLINE_LOG_LEVEL", "`DEBUG`, `INFO`, `WARNING`, `ERROR` or `CRITICAL`", _one_of(*LOG_LEVELS), "INFO"
+)
+log_format = Setting(
+    "THROUGHLINE_LOG_FORMAT", "`text` or `json`", _one_of("text", "json"), shown="`text`; `json` in a team"
+)
+metrics_token = Setting(
+    "THROUGHLINE_METRICS_TOKEN",
+    "What Prometheus must send for [`/metrics`](operations.md#watching-it)",
+    str,
+    shown="none: it is closed",
+    secret=True,
+)
+_more_hosts = Setting(
+    "THROUGHLINE_ALLOWED_HOSTS",
+    "`Host` names to accept besides loopback and the listening address, separated by commas",
+    str,
+)
+public_url = Setting(
+    "THROUGHLINE_PUBLIC_URL",
+    "The `https://` address that people use. Links and redirects name it, and its host is allowed.",
+    _https_address,
+    shown="none: the server's own",
+)
+trusted_proxies = Setting(
+    "THROUGHLINE_TRUSTED_PROXIES",
+    "Addresses or networks that [speak for this machine](people.md#https), separated by commas",
+    _networks,
+)
+asks_claude_for_usage = Setting(
+    "THROUGHLINE_CLAUDE_USAGE",
+    "`1` lets Throughline [ask Anthropic](sessions.md#plan-limits) for your plan's limits",
+    lambda text: bool(_number(0, 1)(text)),
+    "0",
+)
+integration_branch = Setting(
+    "THROUGHLINE_INTEGRATION_BRANCH",
+    "The branch whose documents [count](design.md#the-mirror), over `throughline.toml`",
+    str,
+    shown="origin's default, `main` or `master`",
+)
+most_tdd_lines = Setting(
+    "THROUGHLINE_TDD_MAX_LINES",
+    "[Lint's bound](design.md#lint) on a TDD's lines. Anything but a positive integer turns a bound off.",
+    _bound,
+    "500",
+)
+most_tdd_files = Setting("THROUGHLINE_TDD_MAX_TOUCHED", "Its bound on the files that a TDD touches", _bound, "8")
+most_tdd_file_diff = Setting(
+    "THROUGHLINE_TDD_MAX_FILE_DIFF", "Its bound on the lines that change in one file", _bound, "300"
+)
+review_model = Setting(
+    "THROUGHLINE_REVIEW_MODEL",
+    "The model of the [critique](critique.md) and of a build's review",
+    str,
+    shown="One that differs from the author's",
+)
+gate_seconds = Setting(
+    "THROUGHLINE_GATE_TIMEOUT",
+    "Seconds that a critique, or one gate of a build, may take. `throughline gate` gives each command this long.",
+    _seconds,
+    "3600",
+)
+build_seconds = Setting(
+    "THROUGHLINE_BUILD_TIMEOUT", "Seconds that one task of a [build](builds.md)'s author may take", _seconds, "7200"
+)
+silent_seconds = Setting(
+    "THROUGHLINE_BUILD_INTER_EVENT_TIMEOUT",
+    "Seconds that an agent may go without printing an event. A command that it waits for prints none.",
+    _seconds,
+    "900",
+)
+most_reworks = Setting(
+    "THROUGHLINE_REWORK_MAX", "Reworks for one gate and step before the package halts", _number(0, 100), "3"
+)
+rework_scope_floor = Setting(
+    "THROUGHLINE_REWORK_SCOPE_FLOOR",
+    "The [size of a rework](builds.md#rework): lines for each finding",
+    _number(1, 1_000_000),
+    "60",
+)
+rework_scope_factor = Setting(
+    "THROUGHLINE_REWORK_SCOPE_FACTOR", "Or this many times a finding's region, if that is more", _number(1, 1000), "3"
+)
+gate_retries = Setting("THROUGHLINE_GATE_RETRIES", "Retries after a transient fault", _number(0, 8), "3")
+backoff_seconds = Setting(
+    "THROUGHLINE_GATE_BACKOFF_BASE",
+    "Seconds before the first retry. Each wait is four times the last.",
+    _number(1, 3600),
+    "30",
+)
+lint_debounce_seconds = Setting(
+    "THROUGHLINE_LINT_DEBOUNCE",
+    "Seconds between runs of a whole-project linter by the [edit hook](bootstrap.md)",
+    _number(0, 86_400),
+    "30",
+)
+_claude_dir = Setting("CLAUDE_CONFIG_DIR", "Where Claude Code keeps its settings", _path, shown="`~/.claude`")
+_claude_projects = Setting("CLAUDE_PROJECTS_DIR", "Where it keeps transcripts", _path, shown="`projects/` in there")
+pinned_session_file = Setting("CLAUDE_SESSION_FILE", "A transcript whose session the dashboard opens first", _path)
+_codex_home = Setting("CODEX_HOME", "Where Codex keeps its settings and transcripts", _path, shown="`~/.codex`")
+
+SECRETS = [name for name, one in SETTINGS.items() if one.secret]
 
 
 def home() -> Path:
-    if chosen := _path("THROUGHLINE_HOME"):
+    if chosen := _home():
         return chosen
     from platformdirs import user_data_path
 
     return user_data_path("throughline", appauthor=False)
 
 
-def host() -> str:
-    return _text("THROUGHLINE_HOST").strip("[]")
-
-
-def port() -> int:
-    return _number("THROUGHLINE_PORT", 1, 65535)
-
-
 def database_path() -> Path:
-    return _path("THROUGHLINE_DB_PATH") or home() / "throughline.sqlite3"
+    return _database() or home() / "throughline.sqlite3"
 
 
 def claude_dir() -> Path:
-    return _path("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
+    return _claude_dir() or Path.home() / ".claude"
 
 
 def claude_state_path() -> Path:
-    return (_path("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
+    return (_claude_dir() or Path.home()) / ".claude.json"
 
 
 def claude_projects_dir() -> Path:
-    return _path("CLAUDE_PROJECTS_DIR") or claude_dir() / "projects"
-
-
-def pinned_session_file() -> Path | None:
-    return _path("CLAUDE_SESSION_FILE")
+    return _claude_projects() or claude_dir() / "projects"
 
 
 def codex_home() -> Path:
-    return _path("CODEX_HOME") or Path.home() / ".codex"
-
-
-def asks_claude_for_usage() -> bool:
-    return bool(_number("THROUGHLINE_CLAUDE_USAGE", 0, 1))
-
-
-def docs_dir() -> Path:
-    folder = Path(_text("THROUGHLINE_DOCS_DIR"))
-    if folder.anchor or not folder.parts or {"..", ".git"} & set(folder.parts):
-        raise Invalid(f"THROUGHLINE_DOCS_DIR is {str(folder)!r}; name a folder inside each project, such as .docs.")
-    return folder
-
-
-def debounce_seconds() -> float:
-    return _number("THROUGHLINE_DEBOUNCE_MS", 0, 60_000) / 1000
-
-
-def integration_branch() -> str:
-    return _text("THROUGHLINE_INTEGRATION_BRANCH")
-
-
-def review_model() -> str:
-    return _text("THROUGHLINE_REVIEW_MODEL")
-
-
-def gate_seconds() -> int:
-    return _number("THROUGHLINE_GATE_TIMEOUT", 1, 86_400)
-
-
-def build_seconds() -> int:
-    return _number("THROUGHLINE_BUILD_TIMEOUT", 1, 86_400)
-
-
-def silent_seconds() -> int:
-    return _number("THROUGHLINE_BUILD_INTER_EVENT_TIMEOUT", 1, 86_400)
-
-
-def rework_scope_floor() -> int:
-    return _number("THROUGHLINE_REWORK_SCOPE_FLOOR", 1, 1_000_000)
-
-
-def rework_scope_factor() -> int:
-    return _number("THROUGHLINE_REWORK_SCOPE_FACTOR", 1, 1000)
-
-
-def most_reworks() -> int:
-    return _number("THROUGHLINE_REWORK_MAX", 0, 100)
-
-
-def gate_retries() -> int:
-    return _number("THROUGHLINE_GATE_RETRIES", 0, 8)
-
-
-def backoff_seconds() -> int:
-    return _number("THROUGHLINE_GATE_BACKOFF_BASE", 1, 3600)
-
-
-def lint_debounce_seconds() -> int:
-    return _number("THROUGHLINE_LINT_DEBOUNCE", 0, 86_400)
-
-
-def tdd_bound(name: str) -> float:
-    """A bound that is not a positive integer is off."""
-    text = _text(f"THROUGHLINE_TDD_MAX_{name}")
-    return int(text) if text.isdecimal() and int(text) else float("inf")
-
-
-def log_level() -> str:
-    level = _text("THROUGHLINE_LOG_LEVEL").upper()
-    if level not in LOG_LEVELS:
-        raise Invalid(f"THROUGHLINE_LOG_LEVEL is {level!r}; set it to one of {', '.join(LOG_LEVELS)}.")
-    return level
-
-
-def log_format() -> str:
-    """Empty leaves it to the mode."""
-    if (chosen := _text("THROUGHLINE_LOG_FORMAT").lower()) not in ("", "text", "json"):
-        raise Invalid(f"THROUGHLINE_LOG_FORMAT is {chosen!r}; set it to text or json.")
-    return chosen
-
-
-def metrics_token() -> str:
-    return _text("THROUGHLINE_METRICS_TOKEN")
+    return _codex_home() or Path.home() / ".codex"
 
 
 def time_zone() -> str:
@@ -206,50 +280,31 @@ def url_host(address: str) -> str:
     return f"[{address}]" if ":" in address else address
 
 
-def public_url() -> str:
-    text = _text("THROUGHLINE_PUBLIC_URL").lower().rstrip("/")
-    host = text.removeprefix("https://")
-    if text and (host == text or not host.isprintable() or set(host) & set(" /?#@")):
-        raise Invalid(f"THROUGHLINE_PUBLIC_URL is {text!r}; give https:// and a host, such as https://team.example.")
-    return text
-
-
-def trusted_proxies() -> "list[IPv4Network | IPv6Network]":
-    from ipaddress import ip_network
-
-    try:
-        return [ip_network(one, strict=False) for one in _text("THROUGHLINE_TRUSTED_PROXIES").replace(",", " ").split()]
-    except ValueError as error:
-        raise Invalid(f"THROUGHLINE_TRUSTED_PROXIES: {error}; list addresses, separated by commas.") from None
-
-
 def allowed_hosts() -> list[str]:
     from urllib.parse import urlsplit
 
-    named = f"{_text('THROUGHLINE_ALLOWED_HOSTS')} {public_url()}".replace(",", " ").split()
+    named = f"{_more_hosts()} {public_url()}".replace(",", " ").split()
     # People paste `name:port` and whole addresses; only the name is compared.
     names = [urlsplit(entry if "//" in entry else f"//{entry}").hostname or entry for entry in named]
     own = [] if host() in EVERY_INTERFACE else [host()]
     return list(dict.fromkeys([*LOOPBACK_NAMES, *map(url_host, own + names)]))
 
 
+def _chosen() -> list[Setting[Any]]:
+    return [one for one in SETTINGS.values() if one.text != one.default]
+
+
 def check() -> None:
     """Refuse a bad setting before any work starts."""
-    for read in (port, docs_dir, debounce_seconds, log_level, asks_claude_for_usage):
-        read()
-    for read in (gate_seconds, build_seconds, most_reworks, gate_retries, backoff_seconds):
-        read()
-    for read in (silent_seconds, rework_scope_floor, rework_scope_factor):
-        read()
-    public_url()
-    trusted_proxies()
+    for one in _chosen():
+        if one.read is not _path:
+            one()
 
 
 def pinned_environment() -> dict[str, str]:
     """What a process that a client starts needs in order to see the settings that this one does."""
-    chosen = {name: _text(name) for name, default in DEFAULTS.items() if _text(name) != default and name not in SECRETS}
-    absolute = {name: str(_path(name)) for name in _PATHS if name in chosen}
-    return chosen | absolute | {"THROUGHLINE_HOME": str(home())}
+    chosen = {one.name: str(one()) if one.read is _path else one.text for one in _chosen() if not one.secret}
+    return chosen | {_home.name: str(home())}
 
 
 def private_folder(*parts: str) -> Path:

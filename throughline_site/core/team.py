@@ -1,6 +1,5 @@
 """Whether this home is one machine of a team, and which. Hooks may import this, so it stays light."""
 
-import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -11,7 +10,7 @@ from throughline_site.core.files import read_json_object, write_private_json
 from throughline_site.core.refusals import Invalid
 
 ONLY_MACHINE = "local"
-DATABASE_URL, REDIS_URL = "THROUGHLINE_DATABASE_URL", "THROUGHLINE_REDIS_URL"
+DATABASE_URL, REDIS_URL = config.database_url.name, config.redis_url.name
 _SCHEMES = {DATABASE_URL: ("postgresql://", "postgres://"), REDIS_URL: ("redis://", "rediss://")}
 
 
@@ -28,7 +27,7 @@ def record_path() -> Path:
 def services() -> Services | None:
     """None when embedded. The home remembers them, since what a client starts must not get them in its settings."""
     saved = read_json_object(record_path())
-    urls = {name: os.environ.get(name, "").strip() or saved.get(name, "") for name in _SCHEMES}
+    urls = {name: config.SETTINGS[name].text or saved.get(name, "") for name in _SCHEMES}
     if not any(urls.values()):
         return None
     for name, url in urls.items():

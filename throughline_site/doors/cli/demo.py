@@ -32,7 +32,7 @@ def demo(lan: bool, fill: Path | None) -> None:
         kept = {
             name: value
             for name, value in os.environ.items()
-            if name not in config.DEFAULTS and not name.startswith("XDG_")
+            if name not in config.SETTINGS and not name.startswith("XDG_")
         }
         folders = {"THROUGHLINE_HOME": "data", "CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex"}
         env = (

@@ -92,7 +92,7 @@ class Server:
             free = [name for name in self.names if name not in servers]
             if ours := self._ours(servers):
                 entry = servers[ours[0]]
-                foreign = {name: value for name, value in entry["env"].items() if name not in config.DEFAULTS}
+                foreign = {name: value for name, value in entry["env"].items() if name not in config.SETTINGS}
                 for key, value in (self.definition | {"env": self.definition["env"] | foreign}).items():
                     if entry.get(key) != value:
                         entry[key] = value
