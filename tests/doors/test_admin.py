@@ -128,6 +128,20 @@ def test_commit_and_abandon_actions(browser, make_package):
     assert package.log_entries.last().entry == "Abandoned: Changed plan"
 
 
+def test_bulk_actions_leave_mirrored_records_alone(browser, make_package):
+    mirrored, listing = make_package("ready"), "/admin/packages_app/package/"
+    Package.objects.update(source="docs/tdd/0001-a.md")
+    assert [name in browser.get(listing).text for name in ("start_build", "abandon_package")] == [True, False]
+    plain = make_package("ready")
+    assert "abandon_package" in browser.get(listing).text
+
+    alone = browser.post(listing, {"action": "abandon_package", "_selected_action": [mirrored.pk]}, follow=True)
+    browser.post(listing, {"action": "redraft_package", "_selected_action": [mirrored.pk, plain.pk]})
+
+    assert ("passes over 1 mirrored" in alone.text, 'name="reason"' in alone.text) == (True, False)
+    assert list(Package.objects.order_by("pk").values_list("status", flat=True)) == ["ready", "draft"]
+
+
 def test_ratify_supersede_and_absorb_actions(browser, human):
     ratify_decision(human, propose_decision(human, "Old", "C", "D").id)
     propose_decision(human, "New", "C", "D"), record_discovery(human, "risk", "T", "B")

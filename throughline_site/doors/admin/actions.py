@@ -32,7 +32,17 @@ class Action:
     def is_offered_for(self, record: Any) -> bool:
         return record.status in self.when and (self.when_mirrored or not getattr(record, "source", ""))
 
+    def takes(self, rows: QuerySet[Any]) -> QuerySet[Any]:
+        has_source = any(field.name == "source" for field in rows.model._meta.fields)
+        return rows.filter(source="") if has_source and not self.when_mirrored else rows
+
     def __call__(self, page: "admin.ModelAdmin[Any]", request: HttpRequest, rows: QuerySet[Any]) -> HttpResponse | None:
+        chosen, rows = rows.count(), self.takes(rows)
+        if (mirrored := chosen - rows.count()) and "confirmed" not in request.POST:
+            text = f"{self.label} passes over {mirrored} mirrored from git; change the file instead, and merge that."
+            page.message_user(request, text, messages.WARNING)
+        if not rows:
+            return None
         id_name, *others = self.operation.schema["properties"]
         form = forms.Form(request.POST if "confirmed" in request.POST else None)
         form.fields = {name: self._field(name) for name in others if name != "expected_version"}

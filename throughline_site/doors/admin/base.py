@@ -87,6 +87,14 @@ class RecordAdmin(ReadOnlyAdmin):
     def get_inlines(self, request: HttpRequest, obj: Any) -> Any:
         return self.inlines if obj else ()
 
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        response = super().changelist_view(request, extra_context)
+        context = getattr(response, "context_data", None) or {}
+        if form := context.get("action_form"):
+            useless = {action.name for action in self.operations if not action.takes(context["cl"].queryset).exists()}
+            form.fields["action"].choices = [one for one in form.fields["action"].choices if one[0] not in useless]
+        return response
+
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **options: Any) -> Any:
         record = context["original"]
         context["record_actions"] = [action for action in self.operations if record and action.is_offered_for(record)]

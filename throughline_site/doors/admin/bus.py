@@ -66,7 +66,7 @@ class LabelFilter(admin.AllValuesFieldListFilter):
 class PackageAdmin(RecordAdmin):
     form = PackageForm
     inlines = (DiscoveryInline, LogInline)
-    list_display = ("key", "title", "standing", "priority", "holder", "project", "updated_at")
+    list_display = ("key", "title", "standing", "priority", "holder", "source", "project", "updated_at")
     list_display_links = ("key", "title")
     list_filter = ("project", "status", "priority", ("label_index__name", LabelFilter))
     search_fields = ("key", "title", "goal", "acceptance_criteria")
@@ -95,7 +95,7 @@ class LogAdmin(ReadOnlyAdmin):
 @admin.register(Decision, site=site)
 class DecisionAdmin(RecordAdmin):
     form = DecisionForm
-    list_display = ("number", "title", "status", "superseded_by", "project", "updated_at")
+    list_display = ("number", "title", "status", "superseded_by", "source", "project", "updated_at")
     list_display_links = ("number", "title")
     list_filter = ("project", "status")
     search_fields = ("title", "context", "decision")
