@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from decisions_app.models import Decision, Document, Requirement
+from decisions_app.models import Decision, Document, Mirror, Requirement
+from decisions_app.services.drafts import list_drafts, save_answer
 from packages_app.models import Package
 from tests.dashboard.keys import press
 from throughline_site.core import credentials
@@ -103,6 +104,29 @@ def test_a_mirrored_record_offers_nothing_that_would_be_refused(browser, owner, 
         assert 'name="title"' not in shown
     assert f'href="{here}/documents/1/"' in browser.get(pages[1]).text
     assert browser.get(f"{here}/decisions/1/edit/").status_code == 409
+
+
+@pytest.mark.django_db(databases="__all__")
+def test_findings_are_paged_with_errors_first(browser, owner):
+    found = [{"path": "a.md", "severity": "warning", "message": "Mild"}] * 50
+    Mirror.objects.create(project_id=owner.project_id, findings=[*found, found[0] | {"severity": "error"}])
+
+    pages = [browser.get(f"/p/{owner.project_id}/findings/?cursor={cursor}").text for cursor in ("", "2", "9")]
+
+    assert [(page.count("Mild"), "sign error" in page) for page in pages] == [(50, True), (1, False), (1, False)]
+    assert ["cursor=2" in pages[0], "Next page" in pages[1]] == [True, False]
+
+
+@pytest.mark.django_db(databases="__all__")
+def test_a_draft_is_discarded_from_its_page(browser, owner):
+    for skill in ("prd-author", "tdd-author"):
+        save_answer(owner, skill, "Users", "Who?", "Cooks")
+    action = f"/p/{owner.project_id}/do/discard_draft/"
+    assert action in browser.get(f"/p/{owner.project_id}/drafts/").text
+
+    browser.post(action, {"skill": "prd-author"})
+
+    assert [draft.skill for draft in list_drafts(owner).results] == ["tdd-author"]
 
 
 def test_a_file_keeps_its_header_lines_and_links_only_to_what_has_a_page():

@@ -35,7 +35,7 @@ ACTIONS = {
     **dict.fromkeys(("supersede_decision", "resolve_discovery", "absorb_discovery", "append_log"), ("", "")),
     **dict.fromkeys(("dismiss_warning", "revoke_device", "retry_job", "sync_documents"), ("", "")),
     **dict.fromkeys(("start_build", "pause_build", "resume_build", "cancel_build"), ("run", "id")),
-    **dict.fromkeys(("approve_commands", "review_learnings"), ("", "")),
+    **dict.fromkeys(("approve_commands", "review_learnings", "discard_draft"), ("", "")),
     **dict.fromkeys(("invite", "withdraw_invitation", "set_member_role", "remove_member", "reset_password"), ("", "")),
     **dict.fromkeys(("create_own_token", "revoke_own_token", "revoke_token"), ("", "")),
     "reaffirm_decision": ("decision", "id"),

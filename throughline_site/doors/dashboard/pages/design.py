@@ -3,12 +3,13 @@
 from collections import Counter
 from typing import Any
 
+from django.core.paginator import Paginator
 from django.db.models import Count
 
 from decisions_app.models import Decision, Document, Draft, Mirror, Requirement
 from decisions_app.services.drafts import list_drafts
 from packages_app.models import Package
-from throughline_site.core.paging import paginate
+from throughline_site.core.paging import Page, paginate
 from throughline_site.doors.dashboard.addresses import record_path
 from throughline_site.doors.dashboard.pages.thread import drawn
 from throughline_site.doors.dashboard.prose import file_as_html
@@ -17,7 +18,7 @@ from throughline_site.workspace.design.coverage import Coverage, Covered
 from throughline_site.workspace.services import get_history
 from throughline_site.workspace.thread.matrix import threads_of
 
-PAGE, HISTORY_PAGE, MOST_FINDINGS = 50, 15, 200
+PAGE, HISTORY_PAGE = 50, 15
 _STANDINGS = ("uncovered", "changed", "designed", "implemented", "retired")
 
 
@@ -111,11 +112,10 @@ def document(visit: Visit) -> dict[str, Any]:
 def findings(visit: Visit) -> dict[str, Any]:
     shared, pages = _shared(visit), _pages(visit.project.pk)
     errors_first = sorted(shared["findings"], key=lambda one: one["severity"] != "error")
-    return shared | {
-        "title": "Findings",
-        "shown": [(one, pages.get(one["path"])) for one in errors_first[:MOST_FINDINGS]],
-        "left_out": len(errors_first[MOST_FINDINGS:]),
-    }
+    # A merge may leave fewer pages than the address asks for; the last is shown then.
+    page = Paginator(errors_first, PAGE).get_page(visit.query.get("cursor"))
+    shown = [(one, pages.get(one["path"])) for one in page]
+    return shared | {"title": "Findings", "page": Page(shown, str(page.number + 1) if page.has_next() else None)}
 
 
 @region("drafts")
