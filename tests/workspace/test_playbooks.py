@@ -30,10 +30,15 @@ def test_http_and_the_relay_serve_the_same_prompts(served):
             got = relay.rpc("prompts/get", name=name)
             assert got == http.rpc("prompts/get", name=name)
             assert got["messages"][0]["content"]["text"] == playbooks()[name].text
+        for door in (relay, http):
+            asked = door.rpc("prompts/get", name="adr-new", arguments={"request": "Money is {cents}"})
+            assert asked["messages"][0]["content"]["text"].endswith("request\n\nMoney is {cents}\n")
         unknown = relay.exchange({"jsonrpc": "2.0", "id": 1, "method": "prompts/get", "params": {"name": "../x"}})
     assert unknown["error"]["code"] == -32602
     with pytest.raises(Refused, match="no prompt"):
         http.rpc("prompts/get", name="ground-rules")
+    with pytest.raises(Refused, match="one argument, `request`"):
+        http.rpc("prompts/get", name="adr-new", arguments={"topic": "Money"})
 
 
 @pytest.mark.parametrize("option", ["--local", "--user"])

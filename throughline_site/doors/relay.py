@@ -86,7 +86,7 @@ class Relay:
         if method == "tools/call" and params.get("name") == signals.TOOL and self._role == "agent":
             return _signal_result(params.get("arguments") or {})
         if method == "prompts/get":
-            return prompts.get_prompt(str(params.get("name")))
+            return prompts.get_prompt(str(params.get("name")), params.get("arguments"))
         if method != "initialize" and method not in _NOTHING_LISTED:
             return None
         # Codex starts the relay in every folder. Outside a project it offers the signal at most, and starts nothing.

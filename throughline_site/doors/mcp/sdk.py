@@ -75,7 +75,7 @@ class Bus(DjangoMCP):  # type: ignore[misc]
 
     async def _get_prompt(self, context: Any, params: types.GetPromptRequestParams) -> types.GetPromptResult:
         try:
-            return types.GetPromptResult.model_validate(prompts.get_prompt(params.name))
+            return types.GetPromptResult.model_validate(prompts.get_prompt(params.name, params.arguments))
         except Refusal as refusal:
             raise MCPError(code=calls.INVALID_PARAMS, message=refusal.coded) from None
 
