@@ -8,10 +8,11 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from django.core.management import call_command
 
 from tests.support import reference
-from throughline_site.doors.cli.root import SECTIONS, root
+from throughline_site.doors.cli.root import SECTIONS, command_names, root, root_for
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -23,7 +24,47 @@ def test_the_reference_is_current(name):
 
 
 def test_help_lists_every_command():
-    assert sorted(name for names in SECTIONS.values() for name in names) == sorted(root().commands)
+    shown = re.findall(r"(?m)^  ([a-z]+)  ", CliRunner().invoke(root(), ["--help"]).output)
+
+    assert sorted(shown) == sorted(root().commands)
+
+
+def test_a_command_without_a_heading_is_listed_too(monkeypatch):
+    monkeypatch.delitem(SECTIONS, "Move in and out")
+
+    assert "  export " in CliRunner().invoke(root(), ["--help"]).output.partition("\nMore:\n")[2]
+
+
+def test_each_command_can_be_loaded_alone():
+    for words in command_names(root()):
+        alone = root_for([*words.split(), "--help"])
+
+        assert words in command_names(alone)
+        assert len(alone.commands) == 1
+
+
+def test_a_command_loads_no_other_commands_and_no_higher_services(wired):
+    traced = wired.run("package", "list", PYTHONVERBOSE="1").stderr
+
+    loaded = set(re.findall(r"(?m)^import '([\w.]+)'", traced))
+    assert "packages_app.services.reading" in loaded
+    assert not loaded & {
+        "gates_app.services",
+        "throughline_site.workspace.services",
+        "throughline_site.doors.cli.setup",
+    }
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_the_shell_completes_commands_and_options(box, shell):
+    def completed(*words):
+        place = words[-1] if shell == "fish" else str(len(words))
+        asked = {"COMP_WORDS": " ".join(["throughline", *words]), "COMP_CWORD": place}
+        return box.run(_THROUGHLINE_COMPLETE=f"{shell}_complete", **asked).stdout
+
+    assert f"_THROUGHLINE_COMPLETE={shell}_source" in (ROOT / "docs/settings.md").read_text()
+    assert "abandon" in completed("package", "ab")
+    assert "--dry-run" in completed("build", "--dr")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,6 +1,5 @@
 """Operations on decisions, mirrored documents and drafts."""
 
-from decisions_app.services import documents, drafts
 from decisions_app.services.decisions import (
     get_decision,
     list_decisions,
@@ -13,8 +12,6 @@ from decisions_app.services.decisions import (
 )
 
 __all__ = [
-    "documents",
-    "drafts",
     "get_decision",
     "list_decisions",
     "propose_decision",

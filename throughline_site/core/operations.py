@@ -1,15 +1,18 @@
 """The registry. A use case is declared once, and every door is derived from the declaration."""
 
 import inspect
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, cached_property
+from importlib import import_module
+from importlib.util import find_spec
+from pkgutil import iter_modules
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 import msgspec
+from django.apps import apps
 from django.db import transaction
-from django.utils.module_loading import autodiscover_modules
 
 from throughline_site.core import team
 from throughline_site.core.arguments import explain
@@ -144,7 +147,23 @@ def operation(
     return declare
 
 
+def discover_operations() -> Iterator[Operation[..., Any]]:
+    """Imports the apps' services a module at a time, lowest layer first, so that a search can stop early."""
+    seen = 0
+    for module in _services_modules():
+        import_module(module)
+        declared = list(_registry.values())
+        yield from declared[seen:]
+        seen = len(declared)
+
+
+def _services_modules() -> Iterator[str]:
+    for app in apps.get_app_configs():
+        if found := find_spec(f"{app.name}.services"):
+            yield found.name
+            yield from (one.name for one in iter_modules(found.submodule_search_locations or [], f"{found.name}."))
+
+
 @cache
 def all_operations() -> dict[str, Operation[..., Any]]:
-    autodiscover_modules("services")
-    return dict(sorted(_registry.items()))
+    return {one.name: one for one in sorted(discover_operations(), key=lambda one: one.name)}

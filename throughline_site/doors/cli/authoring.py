@@ -92,6 +92,3 @@ def new_tdd(
     ids = [id for listed in refs for id in listed.upper().replace(",", " ").split()]
     path = write_tdd(_repository(), title or (package.title if package else ""), ids, supersedes, package)
     report({"path": path}, path, as_json=as_json)
-
-
-COMMANDS = {"adr": (new_adr, promote_decision, index_adrs), "design": (new_tdd,)}

@@ -1,9 +1,11 @@
-"""`throughline`: gathers the commands, and turns refusals into exit statuses."""
+"""`throughline`: loads the command that is named, and turns refusals into exit statuses."""
 
 import gc
 import sys
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from pkgutil import resolve_name
+from typing import NoReturn
 
 import click
 
@@ -11,6 +13,35 @@ from throughline_site.core import config
 from throughline_site.core.markdown import printable
 from throughline_site.core.refusals import Refusal
 
+# The commands with code of their own, as module:name in this package. All others are derived from operations.
+WRITTEN = {
+    **{name: f"setup:{name}" for name in ("init", "doctor", "render", "mcp", "hook")},
+    **{name: f"serving:{name}" for name in ("serve", "worker", "stop", "restart", "login", "pair")},
+    **{name: f"{name}:{name}" for name in ("bootstrap", "demo", "digest", "gate", "lint", "notices")},
+    "adr index": "authoring:index_adrs",
+    "adr new": "authoring:new_adr",
+    "adr promote": "authoring:promote_decision",
+    "backup": "backups:backup",
+    "build": "builds:build",
+    "critique": "phases:critique",
+    "design new": "authoring:new_tdd",
+    "export": "moving:export",
+    "import": "moving:import_",
+    "join": "joining:join",
+    "propose": "phases:propose",
+    "restore": "backups:restore",
+    "run approve": "builds:approve",
+    "run resume": "builds:resume",
+    "service install": "service:install",
+    "service uninstall": "service:uninstall",
+    "sessions index": "sessions:index",
+    "status": "builds:status",
+    "trace": "thread:trace",
+    "why": "thread:why",
+}
+WITHOUT_DJANGO = ("lint", "gate")
+
+# These two only arrange the help. A command that they leave out is listed under "More".
 SECTIONS = {
     "Set up": ("init", "join", "bootstrap", "doctor", "token", "tokens", "render"),
     "Run the server": ("serve", "worker", "login", "stop", "restart", "demo"),
@@ -42,70 +73,29 @@ GROUPS = {
     "tokens": "List and revoke tokens.",
 }
 
+Offer = tuple[str, Callable[[], click.Command]]  # a command's words, and what loads it
+
 
 class Root(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, names in SECTIONS.items():
-            with formatter.section(heading):
-                formatter.write_dl([(name, self.commands[name].get_short_help_str(90)) for name in names])
+        more = tuple(name for name in self.commands if not _has_heading(name))
+        for heading, names in (SECTIONS | {"More": more}).items():
+            if names:
+                with formatter.section(heading):
+                    formatter.write_dl([(name, self.commands[name].get_short_help_str(90)) for name in names])
 
 
 @cache
 def root() -> Root:
-    import django
+    """With every command, which is slow: for the help, for completion, and for a name that is not known."""
+    return _tree(_offers())
 
-    config.check()
-    django.setup()
-    from throughline_site.core.operations import all_operations
-    from throughline_site.doors.cli import authoring, bootstrap, demo, lint, notices, phases, serving, sessions, setup
-    from throughline_site.doors.cli.backups import backup, restore
-    from throughline_site.doors.cli.builds import approve, build, resume, status
-    from throughline_site.doors.cli.digest import digest
-    from throughline_site.doors.cli.gate import gate
-    from throughline_site.doors.cli.joining import join
-    from throughline_site.doors.cli.moving import export, import_
-    from throughline_site.doors.cli.operations import command_of
-    from throughline_site.doors.cli.service import install, uninstall
-    from throughline_site.doors.cli.thread import trace, why
 
-    top = Root(
-        "throughline",
-        [
-            *setup.COMMANDS,
-            *serving.COMMANDS,
-            join,
-            bootstrap.bootstrap,
-            lint.lint,
-            backup,
-            restore,
-            build,
-            status,
-            gate,
-            why,
-            trace,
-            phases.critique,
-            phases.propose,
-            digest,
-            import_,
-            export,
-            demo.demo,
-            notices.notices,
-            *(click.Group(name, help=text) for name, text in GROUPS.items()),
-        ],
-        help="One shared state for you and your coding agents. Start with `throughline init` in a repository.",
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    )
-    click.version_option(config.VERSION, message="throughline %(version)s")(top)
-    own = {"sessions": (sessions.index,), "run": (approve, resume), "service": (install, uninstall)}
-    for name, commands in (own | authoring.COMMANDS).items():
-        for command in commands:
-            top.commands[name].add_command(command)  # type: ignore[attr-defined]
-    for operation in all_operations().values():
-        if operation.command and operation.command not in top.commands:  # `status` has its own, which can follow
-            group = top.commands.get(operation.command.rpartition(" ")[0], top)
-            assert isinstance(group, click.Group)
-            group.add_command(command_of(operation))
-    return top
+def root_for(arguments: list[str]) -> Root:
+    for words, load in _offers():
+        if arguments[: len(words.split())] == words.split():
+            return _tree([(words, load)])
+    return root()
 
 
 def command_names(group: click.Group, prefix: str = "") -> Iterator[str]:
@@ -117,20 +107,14 @@ def command_names(group: click.Group, prefix: str = "") -> Iterator[str]:
 
 
 def is_ours(name: str) -> bool:
-    return any(name in names for names in SECTIONS.values())
+    return _has_heading(name) or any(words.split()[0] == name for words, _ in _offers())
 
 
 def run(arguments: list[str]) -> None:
     try:
-        if arguments[:1] == ["lint"]:
-            from throughline_site.doors.cli.lint import lint
-
-            gc.disable()
-            lint.main(arguments[1:], prog_name="throughline lint", help_option_names=["-h", "--help"])
-        if arguments[:1] == ["gate"]:
-            from throughline_site.doors.cli.gate import gate
-
-            gate.main(arguments[1:], prog_name="throughline gate", help_option_names=["-h", "--help"])
+        gc.disable()  # what loading makes lives to the end, so looking through it now and at exit is wasted
+        if arguments and arguments[0] in WITHOUT_DJANGO:
+            _start(_tree([(arguments[0], partial(_written, arguments[0]))]), arguments)
         problem = _run_with_django(arguments)
     except Refusal as refusal:
         problem = refusal.coded
@@ -147,10 +131,53 @@ def _run_with_django(arguments: list[str]) -> str:
     from throughline_site.core import databases
 
     try:
-        gc.disable()  # what loading makes lives to the end, so looking through it now and at exit is wasted
-        top = root()
-        gc.freeze()
-        gc.enable()
-        top.main(arguments, prog_name="throughline")
+        _start(root_for(arguments), arguments)
     except DatabaseError as error:
         return databases.trouble(error, named=True)
+
+
+def _start(top: Root, arguments: list[str]) -> NoReturn:
+    gc.freeze()
+    if arguments[:1] != ["lint"]:  # it is brief, and keeps all that it reads
+        gc.enable()
+    top.main(arguments, prog_name="throughline")
+
+
+def _offers() -> Iterator[Offer]:
+    """Operations come last, since finding them imports their modules."""
+    import django
+
+    config.check()
+    django.setup()
+    yield from ((words, partial(_written, words)) for words in WRITTEN)
+
+    from throughline_site.core.operations import discover_operations
+    from throughline_site.doors.cli.operations import command_of
+
+    for operation in discover_operations():
+        if operation.command and operation.command not in WRITTEN:
+            yield operation.command, partial(command_of, operation)
+
+
+def _written(words: str) -> click.Command:
+    command: click.Command = resolve_name(f"{__package__}.{WRITTEN[words]}")
+    return command
+
+
+def _tree(offers: Iterable[Offer]) -> Root:
+    top = Root(
+        "throughline",
+        help="One shared state for you and your coding agents. Start with `throughline init` in a repository.",
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    click.version_option(config.VERSION, message="throughline %(version)s")(top)
+    for words, load in offers:
+        name = words.rpartition(" ")[0]
+        group = top.commands.setdefault(name, click.Group(name, help=GROUPS.get(name))) if name else top
+        assert isinstance(group, click.Group)
+        group.add_command(load())
+    return top
+
+
+def _has_heading(name: str) -> bool:
+    return any(name in names for names in SECTIONS.values())

@@ -170,6 +170,3 @@ def worker(check: bool) -> None:
     from throughline_site.celery import app
 
     app.worker_main(["--quiet", "worker", f"--hostname={team.machine_id()}@%h", "--without-mingle", "--without-gossip"])
-
-
-COMMANDS = [serve, worker, stop, restart, login, pair]

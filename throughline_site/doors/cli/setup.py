@@ -218,5 +218,3 @@ def render(context_only: bool, as_json: bool) -> None:
 # doors/entry.py starts these two itself. They are here to be listed.
 mcp = click.Command("mcp", help="Serve MCP on standard input and output, for a client that starts it.")
 hook = click.Command("hook", params=[click.Argument(["event"])], help="Hand the active context to a new session.")
-
-COMMANDS = [init, doctor, render, mcp, hook]
