@@ -60,8 +60,10 @@ def recorded_critique(worktree: Worktree) -> Critique | None:
 
 def documents_to_judge(worktree: Worktree) -> dict[str, bytes | None]:
     if not (documents := worktree.changed(("tdd", "adr"))):
+        worktree.refuse_if_committed_directly(("tdd", "adr"))
         raise WrongState(
-            f"No TDD or ADR here differs from {worktree.integration.branch}; start one with `throughline design new`."
+            f"No TDD or ADR here differs from {worktree.integration.branch}, and what is there counts as approved; "
+            "build that, or start another with `throughline design new`."
         )
     return documents
 

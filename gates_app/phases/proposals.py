@@ -34,7 +34,13 @@ class Proposal(msgspec.Struct):
 def propose_prd(caller: Caller, worktree: Worktree, slug: str) -> Proposal:
     branch, title = _branch("prd", slug), f"PRD: {slug}"
     if not (documents := worktree.changed(["prd"])):
-        raise WrongState(f"{layout.PRD} does not differ from {worktree.integration.branch}; write it first.")
+        worktree.refuse_if_committed_directly(["prd"])
+        if not worktree.library.requirements:
+            raise WrongState(f"There is no requirement in {layout.PRD} yet; write it first, or use prd-author.")
+        raise WrongState(
+            f"{layout.PRD} does not differ from {worktree.integration.branch}, so it counts as approved; "
+            "go on to tdd-author, or change it and run this again before you commit."
+        )
     _require_lint(worktree, documents, only_there=True)
     assumptions = _assumptions(caller, worktree, "prd-author", branch)
     _commit(worktree, branch, title, ["prd"])

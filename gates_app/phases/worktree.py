@@ -12,7 +12,7 @@ from packages_app.designs.library import Library
 from packages_app.designs.lint import lint
 from throughline_site.core import branches, config
 from throughline_site.core.git import find_repository
-from throughline_site.core.refusals import Invalid, NotFound
+from throughline_site.core.refusals import Invalid, NotFound, WrongState
 
 
 class Worktree:
@@ -64,6 +64,18 @@ class Worktree:
         if links := [path for path in paths if (self.root / path).is_symlink()]:
             raise Invalid(f"{links[0]} is a link, and git would commit only that; put the file itself there.")
         return documents
+
+    def refuse_if_committed_directly(self, kinds: Collection[layout.Kind]) -> None:
+        """Explains an empty `changed`, where the integration branch has such documents that origin has not seen."""
+        base = self.integration
+        _, published = branches.tips_of(base.branch, branches.tips(self.root))
+        if base.is_pushed or not published:
+            return
+        if paths := sorted(one for one in self.paths_between(published, base.commit) if self.kind_of(one) in kinds):
+            raise WrongState(
+                f"{paths[0]} is already committed on {base.branch}, which counts as approved; push {base.branch}, or "
+                f"to have it reviewed, run `git reset --soft origin/{base.branch}` on {base.branch} and try again."
+            )
 
     def outdated(self) -> dict[str, bytes | None]:
         """Documents that were merged after this worktree left the integration branch, and differ here: as merged."""

@@ -213,6 +213,20 @@ def test_a_refusal_makes_no_branch(shop, arguments, files, cause):
     assert (done.returncode, cause in done.stderr, shop.git("branch")) == (2, True, "* main")
 
 
+@pytest.mark.parametrize(
+    ("arguments", "files"),
+    [(["prd", "x"], {"docs/PRD.md": PRD + "\nMore.\n"}), (["design", "x", "--waive", "Late"], {TDD_PATH: TDD})],
+)
+def test_a_document_committed_on_main_is_named_with_a_way_to_review_it(shop, origin, arguments, files):
+    shop.commit(files)
+
+    refused = shop.run("propose", *arguments).stderr
+
+    assert f"{min(files)} is already committed on main" in refused
+    shop.git(*refused.split("`")[1].split()[1:])
+    assert shop.json("propose", *arguments)["pushed"]
+
+
 def test_a_design_carries_the_verdict_on_exactly_its_content(shop, judge):
     write(shop, {TDD_PATH: TDD, ADR_PATH: ADR})
     assume(shop, "short names", "waived: rare", "tdd-author")
