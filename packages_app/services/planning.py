@@ -12,7 +12,7 @@ from msgspec import Meta
 
 from packages_app import graph
 from packages_app.models import Package, PackageLabel, PackageView, Status
-from packages_app.services.lifecycle import commit
+from packages_app.services.lifecycle import SHORTEST_CRITERIA, commit, commit_package
 from throughline_site.core.arguments import Globs, Labels, Name, NameOrBlank, Names, Number, Text, Title, given
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.operations import BOTH, HUMANS, operation
@@ -76,6 +76,18 @@ def add_package(caller: Caller, title: Title, id: Name | None = None, **fields: 
     numbered = (f"PKG-{number}" for number in count(Package.next_number(caller.project_id)))
     free = id or next(key for key in numbered if not Package.lookup(caller.project_id, key))
     return create_package(caller, free, title, **fields)
+
+
+# Not an option of `add`: clients let agents run that unasked, and ask the person about this.
+@operation(by=Role.HUMAN, command="queue")
+def queue_package(caller: Caller, title: Title, id: Name | None = None, **fields: Unpack[Fields]) -> PackageView:
+    """Add a package and commit it, so that an agent can claim it at once."""
+    if len((fields.get("acceptance_criteria") or "").strip()) < SHORTEST_CRITERIA:
+        raise Invalid(
+            f"A ready package needs more than {SHORTEST_CRITERIA - 1} characters of acceptance criteria; "
+            "give --acceptance-criteria, or draft it with `throughline add`."
+        )
+    return commit_package(caller, add_package(caller, title, id, **fields).id)
 
 
 @operation(by=Role.AGENT, tool_for=HUMANS, route="POST plans", command="plan")

@@ -18,6 +18,16 @@ def test_a_plan_goes_from_a_file_to_a_claim_with_no_server(wired):
     assert "Title first" in (wired.repo / ".docs/active-context.md").read_text()
 
 
+def test_queue_makes_a_ready_package_or_nothing_and_agents_must_ask(wired):
+    refused = wired.run("queue", "Vague")
+    wired.ok("queue", "Charge", "tax", "--acceptance-criteria", CRITERIA)
+
+    assert (refused.returncode, "give --acceptance-criteria" in refused.stderr) == (2, True)
+    assert [(one["id"], one["status"]) for one in wired.json("package", "list")["results"]] == [("PKG-1", "ready")]
+    settings = json.loads((wired.repo / ".claude/settings.local.json").read_text())
+    assert "Bash(throughline queue:*)" in settings["permissions"]["ask"]
+
+
 def test_a_refusal_is_one_sentence_on_standard_error_and_exit_2(wired):
     done = wired.run("package", "commit", "ghost", "--json")
 

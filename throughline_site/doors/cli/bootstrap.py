@@ -37,7 +37,7 @@ def bootstrap(path: Path, language: str | None, add_tools: bool | None, format_o
     if not path.is_dir():
         raise Invalid(f"There is no folder {path}; make it first.")
     projects.refuse_if_joined((setup := init.setup_of(path)).local)
-    wiring = setup.wiring
+    wiring, is_new = setup.wiring, not setup.local.folder.is_dir()
     _require_own_folder(path.resolve(), wiring.root)
     if wiring.local_only:
         raise Invalid(
@@ -58,7 +58,7 @@ def bootstrap(path: Path, language: str | None, add_tools: bool | None, format_o
     if any(change.is_needed or change.problem for change in changes):
         init.report_changes(changes, as_json=False)
     if not outcome.already_bootstrapped:
-        say(f"\n{init.TO_TRUST}\n\nNext: /prd-author in Claude Code, or $prd-author in Codex.")
+        say(f"\n{init.TO_TRUST}\n" * is_new + "\nNext: /prd-author in Claude Code, or $prd-author in Codex.")
     return None
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from throughline_site.core.callers import Caller
 from throughline_site.doors.cli import output
 from throughline_site.doors.cli.operations import caller_here, render_unless_served
 from throughline_site.workspace.moving.summary import Summary
@@ -20,9 +21,12 @@ _STDIN = "standard input"
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
 @click.option("--prefix", default="", help="Put this before each package's id, to keep two sources apart.")
 def import_(path: Path, dry_run: bool, prefix: str, as_json: bool) -> None:
+    import_for(caller_here(import_records), path, dry_run=dry_run, prefix=prefix, as_json=as_json)
+
+
+def import_for(caller: Caller, path: Path, *, dry_run: bool = False, prefix: str = "", as_json: bool = False) -> None:
     from throughline_site.workspace.moving.files import gather, read_whole
 
-    caller = caller_here(import_records)
     gc.disable()  # nearly all that an import makes lives to its end
     files = {_STDIN: read_whole(_STDIN, sys.stdin.buffer)} if str(path) == "-" else gather(path)
     summary = import_records(caller, binary_files=files, prefix=prefix, dry_run=dry_run)

@@ -1,5 +1,6 @@
 """Commands that set a repository up and look after it."""
 
+import contextlib
 import json
 import os
 import sys
@@ -11,7 +12,7 @@ import click
 from throughline_site.core import projects
 from throughline_site.core.local import LocalState
 from throughline_site.core.models import Checkout
-from throughline_site.core.refusals import Invalid
+from throughline_site.core.refusals import Invalid, Refusal
 from throughline_site.doors.cli.output import print_json, report, say, with_json_option
 from throughline_site.doors.server.database import open_database
 
@@ -126,13 +127,45 @@ def init(
     if is_new or any(change.is_needed for change in changes):
         say(f"\n{TO_TRUST}" + "\n  Claude Desktop: restart it." * setup.wiring.desktop)
         say(f"\nFor any other MCP client, paste this into its settings:\n  {json.dumps(snippet)}")
-        say('\nNext: `throughline add "title"` drafts a package, and `throughline doctor` tries every link.')
+        _lead_on(checkout)
     for other in Checkout.in_use().exclude(project=checkout.project) if is_new else ():
         if not other.root.is_dir():
             say(
                 f"If this is {other.path}, moved: `throughline init --project {other.project}` brings its records here."
             )
     return None
+
+
+def _lead_on(checkout: Checkout) -> None:
+    """To the first package: the repository's own tracker may hold it already."""
+    from packages_app.models import Package
+    from throughline_site.workspace.moving.files import trackers_in
+
+    packages = Package.of(checkout.project_id)
+    for name, path in ({} if packages.exists() else trackers_in(checkout.root)).items():
+        _offer_import(name, path, checkout.root)
+    if packages.filter(status="ready").exists():
+        say('\nNext: `claude "Take the next package"`, or the same with codex.')
+    else:
+        say('\nNext: `throughline queue "TITLE" --acceptance-criteria "…"`, then `claude "Take the next package"`.')
+    say("`throughline doctor` tries every link.")
+
+
+def _offer_import(name: str, path: Path, root: Path) -> None:
+    from throughline_site.doors.cli.moving import import_for
+    from throughline_site.doors.cli.operations import caller_here
+    from throughline_site.workspace.services.moving import import_records
+
+    question = f"\nImport this repository's tasks from {name}? Its files stay as they are."
+    with contextlib.chdir(root):
+        if sys.stdin.isatty() and click.confirm(question, default=True):
+            try:
+                return import_for(caller_here(import_records), path)
+            except Refusal as refusal:  # the wiring stands, so init has not failed
+                say(str(refusal))
+    return say(
+        f"\nThis repository uses {name}: `throughline import {path.relative_to(root)}` in it brings its tasks in."
+    )
 
 
 def _init_joined(setup: "Setup", project: str | None, *, undo: bool, as_json: bool) -> None:
@@ -152,6 +185,13 @@ def listed(changes: "list[Change]") -> list[dict[str, object]]:
     return [{"path": str(one.file.path), "changed": one.is_needed, "problem": one.problem or None} for one in changes]
 
 
+def _short(path: Path) -> Path:
+    for folder, name in ((Path.cwd(), ""), (Path.home(), "~")):
+        if path.is_relative_to(folder):
+            return name / path.relative_to(folder)
+    return path
+
+
 def report_changes(changes: "list[Change]", *, as_json: bool, dry_run: bool = False) -> None:
     if as_json:
         return print_json({"files": listed(changes)})
@@ -167,7 +207,7 @@ def report_changes(changes: "list[Change]", *, as_json: bool, dry_run: bool = Fa
             verb = "created" if change.before is None else "removed" if change.after is None else "changed"
             written.setdefault((verb, change.file.purpose), []).append(change.file.path)
     for (verb, purpose), paths in written.items():
-        say(f"  {verb}  {os.path.commonpath(paths)}: {purpose}")
+        say(f"  {verb}  {_short(Path(os.path.commonpath(paths)))}: {purpose}")
     if dry_run:
         say("A dry run: nothing was changed.")
     elif not any(change.is_needed for change in changes):

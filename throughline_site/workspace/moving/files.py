@@ -19,6 +19,13 @@ _PLACES = (
     *("backlog", ".backlog", ".throughline/state.db", "state.db", ".beads/issues.jsonl", "issues.jsonl"),
     *(".taskmaster/tasks/tasks.json", "tasks/tasks.json", "tasks.json"),
 )
+# Those that nothing else is likely to be named, so that `init` can offer them unasked.
+_TRACKERS = {
+    "Backlog.md": ("backlog/config.yml", "backlog/tasks", ".backlog/config.yml", ".backlog/tasks"),
+    "Beads": (".beads/issues.jsonl",),
+    "Task Master": (".taskmaster/tasks/tasks.json",),
+    "jucelinux/throughline": (".throughline/state.db",),
+}
 
 Files = Mapping[str, bytes]
 
@@ -32,6 +39,17 @@ class Place(NamedTuple):
 
     def refusal(self, cause: str, way_out: str = "mend it, then import again") -> Invalid:
         return Invalid(f"{self}: {cause}. Nothing was imported; {way_out}.")
+
+
+def trackers_in(root: Path) -> dict[str, Path]:
+    """What to import for each tracker that a repository uses. A link out of it is not offered."""
+    found = {
+        name: root / next(place for place in _PLACES if sign.startswith(place))
+        for name, signs in _TRACKERS.items()
+        for sign in signs
+        if (root / sign).exists()
+    }
+    return {name: path for name, path in found.items() if path.resolve().is_relative_to(root.resolve())}
 
 
 def gather(path: Path) -> dict[str, bytes]:

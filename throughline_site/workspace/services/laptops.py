@@ -160,7 +160,7 @@ def explain_blame(caller: Caller, blame: Annotated[bytes, Meta(max_length=sharin
 
 def is_for_laptops(wanted: Operation[..., Any]) -> bool:
     """No more than the token could do over REST, to which `add` only adds the choice of an id."""
-    return bool(wanted.command and not wanted.machine_wide and (wanted.route or wanted.command == "add"))
+    return bool(wanted.command and not wanted.machine_wide and (wanted.route or wanted.command in ("add", "queue")))
 
 
 def forget_silent_laptops() -> None:
