@@ -4,9 +4,10 @@ import threading
 from contextlib import closing
 
 import psycopg
+import pytest
 
 from sessions_app.sample_transcripts import Claude
-from tests.support.sandbox import Http, Sandbox
+from tests.support.sandbox import Http, Sandbox, wait_for
 from tests.support.services import shared_team
 
 
@@ -130,3 +131,61 @@ def test_a_migration_is_preceded_by_a_backup_that_restores(wired):
     assert backup.name.startswith("before-migration")
     wired.ok("restore", backup)
     assert titles(wired) == ["Count the quinces"]
+
+
+def sandbox_in(folder, team):
+    folder.mkdir()
+    return Sandbox(folder, team)
+
+
+@pytest.mark.parametrize("known", ["maker", "restorer"])
+def test_a_restore_on_one_machine_of_a_team_leaves_another_its_checkouts(tmp_path, known):
+    addresses = shared_team().new_environment()
+    with sandbox_in(tmp_path / "worker", addresses) as worker, sandbox_in(tmp_path / "web", addresses) as web:
+        worker.ok("init")
+        worker.ok("add", "Kept")
+        seen = worker if known == "maker" else web
+        seen.serve()
+        wait_for(lambda: seen.json("workers", "list")["results"])
+        seen.kill()
+        with psycopg.connect(addresses["THROUGHLINE_DATABASE_URL"]) as database:
+            database.execute("UPDATE core_machine SET seen_at = seen_at - interval '1 hour'")
+        worker.ok("backup", tmp_path / "backup")
+
+        web.ok("restore", tmp_path / "backup")
+
+        assert titles(worker) == ["Kept"]
+
+
+def test_a_folder_that_has_joined_a_server_neither_stops_a_restore_nor_enters_a_backup(tmp_path):
+    with sandbox_in(tmp_path / "server", {}) as server, sandbox_in(tmp_path / "laptop", {}) as laptop:
+        server.ok("init")
+        server.ok("add", "Theirs")
+        server.serve()
+        joining = ("join", f"http://127.0.0.1:{server.port}", server.ok("token"))
+        laptop.ok("init")
+        laptop.ok("add", "Mine")
+        laptop.ok("backup", tmp_path / "before")
+        laptop.ok("init", "--undo")
+        laptop.ok(*joining)
+
+        laptop.ok("restore", tmp_path / "before")
+
+        assert (titles(laptop), laptop.is_healthy()) == (["Theirs"], True)
+        assert "Mine" not in (laptop.repo / ".docs/state.md").read_text()
+        laptop.ok("backup", tmp_path / "after")
+        laptop.kill()
+        another_home(laptop, "new-home")
+        laptop.ok("restore", tmp_path / "after")
+        laptop.ok(*joining)
+
+
+def test_a_restore_that_fails_starts_the_server_again(wired):
+    wired.ok("backup", wired.root / "backup")
+    wired.ok("add", "Kept")
+    wired.serve()
+    shutil.rmtree(wired.data / "backups", ignore_errors=True)
+    (wired.data / "backups").write_text("in the way")
+
+    assert wired.run("restore", wired.root / "backup").returncode
+    assert (titles(wired), wired.is_healthy()) == (["Kept"], True)

@@ -17,6 +17,7 @@ from django.db.utils import ConnectionHandler
 from django.utils import timezone
 
 from throughline_site.core import config, databases, team
+from throughline_site.core.local import JOINED
 from throughline_site.core.refusals import Invalid
 
 ALIAS = "backup"
@@ -85,7 +86,8 @@ def replace_rows(draft: Path) -> None:
 
 def _home_files() -> Iterator[tuple[str, bytes]]:
     for path in (*config.home().glob("*.json"), *config.home().glob("checkouts/*/*.json")):
-        if _KEPT.fullmatch(name := path.relative_to(config.home()).as_posix()):
+        is_joined = path.with_name(JOINED).exists()  # without its token it would come back as a project of our own
+        if not is_joined and _KEPT.fullmatch(name := path.relative_to(config.home()).as_posix()):
             yield name, path.read_bytes()
 
 

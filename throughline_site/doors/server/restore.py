@@ -1,6 +1,7 @@
 """Puts a backup in place of this home's database, and keeps what it replaces."""
 
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,7 +13,7 @@ from gates_app.models import ACTIVE, Run
 from sessions_app import store
 from throughline_site.core import backups, config, projects, team
 from throughline_site.core.files import write_atomically
-from throughline_site.core.local import LocalState
+from throughline_site.core.local import JOINED, LocalState
 from throughline_site.core.models import Bulletin, Checkout, Machine, OnAMachine, Project
 from throughline_site.core.refusals import WrongState
 from throughline_site.doors.server import control
@@ -26,7 +27,7 @@ def restore(source: Path) -> Path | None:
     """Gives where the replaced state is kept, if there was any."""
     folder = config.private_folder() if team.services() else config.database_path().parent
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder, prefix=".restore-") as scratch:
+    with ExitStack() as afterwards, TemporaryDirectory(dir=folder, prefix=".restore-") as scratch:
         extras = backups.unpack(source, draft := Path(scratch, "database"))
         is_readable = _is_readable()
         with control.exclusive_start():
@@ -34,14 +35,13 @@ def restore(source: Path) -> Path | None:
                 _require_quiet()
             if server := control.current_server():
                 control.stop(server)
+                afterwards.callback(relaunch, server)  # also if the restore fails
             kept = _keep_present_state(is_readable)
             _put_in_place(draft, extras)
-    open_database()
-    if team.services():  # homes may have changed places, so each reads its transcripts again
-        store.clear()
-    render_now(Checkout.in_use())
-    if server:
-        relaunch(server)
+        open_database()
+        if team.services():  # homes may have changed places, so each reads its transcripts again
+            store.clear()
+        render_now(Checkout.in_use())
     return kept
 
 
@@ -88,14 +88,16 @@ def _put_in_place(draft: Path, extras: backups.Extras) -> None:
             Path(f"{config.database_path()}{suffix}").unlink(missing_ok=True)
         draft.replace(config.database_path())
     with transaction.atomic():
+        is_still_there = bool(team.services()) and Machine.objects.filter(pk=extras.machine).exists()
         if team.services():
             backups.replace_rows(draft)
+        has_own_place = Checkout.here().exists() or Machine.objects.filter(pk=team.machine_id()).exists()
         if team.services() or extras.machine != team.ONLY_MACHINE:
             search.rebuild()
         Machine.objects.all().delete()
         Bulletin.objects.all().delete()
         Checkout.objects.update(rendered_by="")
-        if extras.machine == team.machine_id() or not Checkout.here().exists():
+        if extras.machine == team.machine_id() or not (is_still_there or has_own_place):
             _stand_in_for(extras)
 
 
@@ -107,6 +109,10 @@ def _stand_in_for(extras: backups.Extras) -> None:
             model._default_manager.filter(machine=extras.machine).update(machine=team.machine_id())
     for name, content in extras.files.items():
         *folders, file = name.split("/")
-        write_atomically(config.private_folder(*folders) / file, content, private=True)
+        if not config.home().joinpath(*folders, JOINED).exists():
+            write_atomically(config.private_folder(*folders) / file, content, private=True)
     for checkout in Checkout.in_use():
-        projects.register(LocalState(checkout.identity_path), checkout.root, None)
+        if (local := LocalState(checkout.identity_path)).joined:  # since the backup; its files are that server's now
+            Checkout.objects.filter(pk=checkout.pk).update(wired=False)
+        else:
+            projects.register(local, checkout.root, None)
