@@ -1,12 +1,9 @@
 """The ci-checks gate: the project's own tests, type checker and linter, on a clean checkout of one commit."""
 
 import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from gates_app.checker_settings import as_on_base
 from gates_app.replay.checkout import PROGRAM_FOLDERS, Checkout, SetupFailed
@@ -14,19 +11,13 @@ from gates_app.replay.shell import Ended
 from gates_app.replay.suite import RERUNS, Suite
 from gates_app.toolchains import Toolchain, detect_languages
 from gates_app.verdicts import Confine, GateFinding, GateResult, unconfined
-from throughline_site.core.branches import SETTINGS_FILE, Settings, git, read_blobs
+from throughline_site.core.branches import CHECKS, SETTINGS_FILE, git, settings_at
 from throughline_site.core.refusals import Invalid
-
-CHECKS = ("setup", "test", "typecheck", "lint")
 
 
 def checks_at(root: Path, commit: str) -> dict[str, str]:
     """Each command as that commit defines it, and detected where it does not. "" is off."""
-    (content,) = read_blobs(root, [f"{commit}:{SETTINGS_FILE}"])
-    try:
-        stated = msgspec.convert(tomllib.loads((content or b"").decode("utf-8-sig")), Settings).checks
-    except ValueError as error:
-        raise Invalid(f"{SETTINGS_FILE} at {commit[:10]} cannot be used: {error}.") from None
+    stated = settings_at(root, commit, f"at {commit[:10]}").checks
     detected = [] if stated.keys() >= set(CHECKS) else _detect(root, commit)
     return {
         name: stated.get(name, " && ".join(dict.fromkeys(found[name] for found in detected if name in found)))

@@ -6,8 +6,9 @@ import subprocess
 import tomllib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -16,7 +17,10 @@ from throughline_site.core.git import find_repository
 from throughline_site.core.refusals import Invalid
 
 SETTINGS_FILE = "throughline.toml"
+CHECKS, ROLES = ("setup", "test", "typecheck", "lint"), ("author", "verifier", "reviewer")
 FETCH_SECONDS = 20
+OLDEST_GIT = (2, 30)  # for rev-parse --end-of-options
+_MISNAMED = ("Throughline.toml", "ThroughLine.toml", "THROUGHLINE.toml", "throughline.TOML", ".throughline.toml")
 _LOCAL, _REMOTE = "refs/heads/", "refs/remotes/origin/"
 # A git hook sets these, and they would point every call at that hook's repository.
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -60,11 +64,33 @@ def git_bytes(
         done = subprocess.run(command, cwd=folder, env=env, input=sent, capture_output=True, timeout=seconds)
     except subprocess.TimeoutExpired:
         raise GitFailed(f"git {name} did not finish in {seconds} seconds.") from None
+    except FileNotFoundError as error:
+        if error.filename == "git":
+            raise GitFailed(unfit_git()) from None
+        raise
     if done.returncode:
         lines = done.stderr.decode(errors="replace").strip().split("\n")
         said = next((line.strip() for line in lines if line.startswith(("fatal:", "error:", " !"))), lines[0])
-        raise GitFailed(f"git {name} failed in {folder}: {said or f'exit status {done.returncode}'}")
+        failure = f"git {name} failed in {folder}: {said or f'exit status {done.returncode}'}"
+        raise GitFailed(f"{failure}. {unfit_git()}" if said and unfit_git() else failure)
     return done.stdout
+
+
+@cache
+def git_version() -> tuple[int, ...]:
+    """Empty if there is no git."""
+    with suppress(OSError):
+        if found := re.search(rb"([0-9]+)\.([0-9]+)", subprocess.run(["git", "version"], capture_output=True).stdout):
+            return int(found[1]), int(found[2])
+    return ()
+
+
+def unfit_git() -> str:
+    """Why this machine's git will not do. An old one says only that it does not know an option."""
+    if (version := git_version()) >= OLDEST_GIT:
+        return ""
+    have, need = (".".join(map(str, one)) for one in (version, OLDEST_GIT))
+    return f"{f'This is git {have}' if version else 'git is not on PATH'}; install git {need} or later."
 
 
 def git(folder: Path, *arguments: str, seconds: float | None = None) -> str:
@@ -158,9 +184,33 @@ def _at(folder: Path, branch: str, known: Mapping[str, str]) -> Integration:
     may_be_ahead = local not in ("", remote) and not team.services()
     is_ahead = not remote or (may_be_ahead and git(folder, "rev-list", "-1", remote, f"^{local}") == "")
     commit = local if is_ahead else remote
-    (content,) = read_blobs(folder, [f"{commit}:{SETTINGS_FILE}"])
+    return Integration(branch, commit, settings_at(folder, commit, f"on {branch}"), commit == remote)
+
+
+def settings_at(folder: Path, commit: str, where: str) -> Settings:
+    content, *others = read_blobs(folder, [f"{commit}:{name}" for name in (SETTINGS_FILE, *_MISNAMED)])
+    for name, other in zip(_MISNAMED, others, strict=True):
+        if other and content is None:
+            raise BadSettings(f"{name} {where} is not read under that name; rename it to {SETTINGS_FILE}.")
     try:
-        settings = msgspec.convert(tomllib.loads((content or b"").decode("utf-8-sig")), Settings)
-    except ValueError as error:
-        raise BadSettings(f"{SETTINGS_FILE} on {branch} cannot be used: {error}.") from None
-    return Integration(branch, commit, settings, commit == remote)
+        stated = tomllib.loads((content or b"").decode("utf-8-sig"))
+        _refuse_unknown(stated, Settings.__struct_fields__)
+        for table, known in (("checks", CHECKS), ("agents", ROLES)):
+            if isinstance(stated.get(table), dict):
+                _refuse_unknown(stated[table], known, f" under [{table}]")
+        return msgspec.convert(stated, Settings)
+    except (ValueError, RecursionError) as error:
+        cause = "it is not UTF-8; save it as that" if isinstance(error, UnicodeError) else error
+        raise BadSettings(f"{SETTINGS_FILE} {where} cannot be used: {cause}.") from None
+
+
+def _refuse_unknown(stated: Mapping[str, Any], known: tuple[str, ...], place: str = "") -> None:
+    """A misspelt `require_gates` would otherwise leave the gates off, unseen."""
+    for key in stated:
+        if key not in known:
+            from difflib import get_close_matches
+
+            if key in Settings.__struct_fields__:
+                raise ValueError(f"{key!r} is{place}; move it above the first table")
+            meant = get_close_matches(key.lower(), known, n=1) or known
+            raise ValueError(f"{key!r} is no setting{place}; write {' or '.join(meant)}")

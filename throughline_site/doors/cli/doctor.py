@@ -13,7 +13,7 @@ from django.db import DatabaseError, connection
 
 from sessions_app.indexer import Indexer
 from sessions_app.models import Session, Source
-from throughline_site.core import config, databases, jobs, projects, team
+from throughline_site.core import branches, config, databases, jobs, projects, team
 from throughline_site.core.files import read_json_object
 from throughline_site.core.local import AFTER_TOOL, LocalState
 from throughline_site.core.models import Checkout
@@ -41,6 +41,7 @@ def examine(folder: Path) -> Iterator[Finding]:
     yield (database := _database())
     if database.status == "fail":
         return
+    yield _git()
     yield from _redis()
     yield from _generated_files()
     yield from _transcripts()
@@ -72,6 +73,15 @@ def _database() -> Finding:
         return Finding("database", "ok", name)
     remedy = f"check {team.DATABASE_URL}" if team.services() else "check its permissions and free space"
     return Finding("database", "fail", f"{name}: {verdict}", f"{remedy}, or use `throughline restore`")
+
+
+def _git() -> Finding:
+    if problem := branches.unfit_git():
+        return Finding("git", "fail", *problem.rstrip(".").split("; "))
+    version = ".".join(map(str, branches.git_version()))
+    if branches.git_version() < (2, 38):  # merge-tree --write-tree
+        return Finding("git", "note", f"{version} cannot tell that a build was squashed or rebased", "install git 2.38")
+    return Finding("git", "ok", version)
 
 
 def _redis() -> Iterator[Finding]:
