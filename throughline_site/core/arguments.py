@@ -12,6 +12,7 @@ MAX_ITEMS = 200
 MAX_NUMBER = 2**31 - 1
 
 _RULES: dict[str, str] = {}
+_TOO_LONG = {"str": "characters; shorten it, or name a file that holds it", "bytes": "bytes; send less"}
 
 
 def rule(pattern: str, wording: str) -> str:
@@ -62,10 +63,8 @@ def explain(error: ValidationError, schema: dict[str, Any]) -> str:
         return f"`{name}` {fault}; the arguments are: {', '.join(schema.get('properties', ())) or 'none'}."
     if "enum" in schema:
         wording = f"must be one of {', '.join(schema['enum'])}"
-    elif "length <=" in problem and "maxLength" in schema:
-        wording = f"is over the limit of {schema['maxLength']:,} characters; shorten it, or name a file that holds it"
-    elif "length <=" in problem:
-        wording = f"is over the limit of {schema['maxItems']:,} items; send fewer"
+    elif too_long := re.fullmatch(r"Expected `(\w+)` of length <= (\d+)", problem):
+        wording = f"is over the limit of {int(too_long[2]):,} {_TOO_LONG.get(too_long[1], 'items; send fewer')}"
     else:
         wording = _RULES.get(problem) or problem.replace("Expected", "must be").replace(" | null", "").replace("`", "")
     return f"`{place or 'arguments'}` {wording}."
