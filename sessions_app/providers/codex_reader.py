@@ -39,7 +39,12 @@ def thread_of(first: Record | None) -> tuple[str, str]:
     if first is None or first.type not in ("session_meta", ""):
         return "", ""
     meta = first.payload or first
-    return short(meta.id), short(meta.parent_thread_id or _spawn_of(meta).get("parent_thread_id"))
+    return _as_id(meta.id), _as_id(meta.parent_thread_id or _spawn_of(meta).get("parent_thread_id"))
+
+
+def _as_id(value: object) -> str:
+    """An id goes into addresses and into the command that resumes its session. Failing one, the file's name serves."""
+    return value if isinstance(value, str) and re.fullmatch(r"\w[\w-]{0,119}", value, re.ASCII) else ""
 
 
 def _spawn_of(meta: Payload) -> dict[str, Any]:
