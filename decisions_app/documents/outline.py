@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-MAX_BYTES = 2 * 1024 * 1024
+MAX_BYTES, MAX_LINES = 2 * 1024 * 1024, 20_000
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)?(?:---|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)
 _FIELD = re.compile(r"\s{0,3}(?:[-*+]\s+)?[*_]{0,2}([A-Za-z][\w -]{0,30}?)[*_]{0,2}\s{0,3}:[*_]{0,2}(.*)")
 _TABLE_RULE = re.compile(r"[\s|:-]*")
@@ -64,19 +64,21 @@ class Outline:
     @cached_property
     def fields(self) -> dict[str, Line]:
         """`Key: value` lines under the title or in front matter, by a key like `prd rev`."""
-        fields: dict[str, Line] = {}
+        fields: dict[str, list[Line]] = {}
         key = ""
         for number, text in (*self.sections[0].prose, Line(0, ""), *self.front_matter):
             if found := _FIELD.fullmatch(text):
                 key = _key(found[1])
                 key = "" if key in fields else key
                 if key:
-                    fields[key] = Line(number, found[2].strip().strip("\"'"))
-            elif key and text.strip() and (text[0].isspace() or fields[key].text.endswith((",", ";"))):
-                fields[key] = Line(fields[key].number, f"{fields[key].text} {text.strip()}".strip())
+                    fields[key] = [Line(number, found[2].strip().strip("\"'"))]
+            elif key and text.strip() and (text[0].isspace() or fields[key][-1].text.endswith((",", ";"))):
+                fields[key].append(Line(number, text.strip()))
             else:
                 key = ""
-        return fields
+        return {
+            key: Line(parts[0].number, " ".join(part.text for part in parts).strip()) for key, parts in fields.items()
+        }
 
     def value(self, key: str) -> str:
         return self.fields[key].text if key in self.fields else ""
@@ -123,6 +125,8 @@ def decode(content: bytes) -> str:
     except UnicodeDecodeError as error:
         raise Unreadable(content.count(b"\n", 0, error.start) + 1, "it is not UTF-8") from None
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+    if text.count("\n") > MAX_LINES:  # each costs the parser up to 10 KB
+        raise Unreadable(1, f"it is over the limit of {MAX_LINES:,} lines")
     if "\0" in text:
         raise Unreadable(text.count("\n", 0, text.index("\0")) + 1, "it holds a NUL character")
     return text
