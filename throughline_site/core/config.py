@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 VERSION = __version__
 MAX_REQUEST_BYTES = 16 * 1024 * 1024
+TOO_LARGE = f"The request is over the limit of {MAX_REQUEST_BYTES >> 20} MiB; send less at once."
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
 EVERY_INTERFACE = ("0.0.0.0", "::")
 LOG_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")

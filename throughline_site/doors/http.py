@@ -10,15 +10,19 @@ from django.conf import settings
 from django.contrib.staticfiles import finders
 from django.core.handlers.asgi import ASGIHandler
 from django.db import DatabaseError
+from django.http import parse_cookie
 from servestatic import ServeStaticASGI
 
 from throughline_site.core import config, databases
 from throughline_site.core.refusals import Forbidden, Invalid, Refusal
 from throughline_site.doors import guard
 from throughline_site.doors.asgi_tools import App, Receive, Scope, Send, headers_of, send_json
+from throughline_site.doors.backlog import RETRY_AFTER, Backlog, Busy, Places
 from throughline_site.doors.dashboard.live import LivePage
 from throughline_site.doors.mcp.endpoint import McpEndpoint
 from throughline_site.doors.monitoring import count_request
+
+MOST_SOCKETS, MOST_SOCKETS_OF_ONE = 2000, 200
 
 
 class TooLarge(Invalid):
@@ -50,26 +54,33 @@ def front_door() -> App:
         for storage in finder.storages.values():  # type: ignore[attr-defined]
             static.add_files(storage.location, settings.STATIC_URL)
 
+    backlog = Backlog()
+
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         headers = headers_of(scope)
         try:
             guard.check_source(headers.get("host", ""), headers.get("origin"))
             body = await _read_body(receive)
+            if scope["path"] == "/health":
+                return await send_json(send, 200, {"status": "ok"})
+            async with backlog.turn(headers):
+                return await answer(scope, _replaying(body, receive), send, headers, body)
         except Refusal as refusal:
-            return await send_json(send, refusal.http_status, {"error": refusal.coded})
+            retry = [RETRY_AFTER] * isinstance(refusal, Busy)
+            return await send_json(send, refusal.http_status, {"error": refusal.coded}, *retry)
+
+    async def answer(scope: Scope, receive: Receive, send: Send, headers: dict[str, str], body: bytes) -> None:
         path = scope["path"]
         if guard.is_tls_from_proxy(scope, headers):
             scope["scheme"] = "https"
-        if path == "/health":
-            return await send_json(send, 200, {"status": "ok"})
         if path in ("/mcp", "/mcp/"):
             try:
-                return await mcp(scope, _replaying(body, receive), send, headers, body)
+                return await mcp(scope, receive, send, headers, body)
             except DatabaseError as error:
                 return await send_json(send, 503, {"error": databases.trouble(error)})
         if "content-length" not in headers:  # DRF takes a chunked body for an empty one
             scope["headers"] = [*scope["headers"], (b"content-length", b"%d" % len(body))]
-        await (static if path.startswith(settings.STATIC_URL) else django)(scope, _replaying(body, receive), send)
+        await (static if path.startswith(settings.STATIC_URL) else django)(scope, receive, send)
         return None
 
     return _counted(app)
@@ -91,6 +102,7 @@ def _counted(app: App) -> App:
 
 def guarded_sockets() -> App:
     live = SessionMiddlewareStack(LivePage.as_asgi())
+    places = Places("pages open", MOST_SOCKETS, MOST_SOCKETS_OF_ONE)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         headers = headers_of(scope)
@@ -99,10 +111,11 @@ def guarded_sockets() -> App:
             guard.check_source(headers.get("host", ""), headers.get("origin", ""))
             if settings.SECURE_SSL_REDIRECT and guard.is_exposed(scope, headers):
                 raise Forbidden("A team's pages need HTTPS.")
+            with places.one_for(parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME)):
+                return await live(scope, receive, send)  # type: ignore[no-any-return]
         except Refusal:
             await receive()
             return await send({"type": "websocket.close"})
-        return await live(scope, receive, send)  # type: ignore[no-any-return]
 
     return app
 
@@ -113,7 +126,7 @@ async def _read_body(receive: Receive) -> bytes:
         message = await receive()
         body += message.get("body", b"")
         if len(body) > config.MAX_REQUEST_BYTES:
-            raise TooLarge(f"The request is over the limit of {config.MAX_REQUEST_BYTES >> 20} MiB; send less at once.")
+            raise TooLarge(config.TOO_LARGE)
         if not message.get("more_body"):
             return bytes(body)
 

@@ -19,6 +19,7 @@ from sessions_app import signals
 from throughline_site.core import config
 from throughline_site.core.files import read_json_object
 from throughline_site.core.git import place_of
+from throughline_site.core.json_input import read_json
 from throughline_site.core.local import LocalState, own_command, user_marker_path
 from throughline_site.core.refusals import Forbidden, Invalid, NotFound, Refusal
 from throughline_site.core.relays import Attendance
@@ -29,7 +30,7 @@ from throughline_site.doors.server.launch import ensure_server
 Message = dict[str, Any]
 
 PROTOCOLS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
-CALL_SECONDS = 60
+CALL_SECONDS, MOST_WAITING = 60, 64
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND = -32700, -32600, -32601
 INVALID_PARAMS, INTERNAL_ERROR = -32602, -32603
 
@@ -52,18 +53,26 @@ class Relay:
         self._output = threading.Lock()
         # One thread keeps calls in order, and leaves this one free for pings while a server starts.
         self._forwarder = ThreadPoolExecutor(1)
+        self._room = threading.Semaphore(MOST_WAITING)
 
     def run(self) -> None:
         with self._forwarder:
-            for line in sys.stdin.buffer:
-                if line.strip():
+            lines = iter(lambda: sys.stdin.buffer.readline(config.MAX_REQUEST_BYTES + 1), b"")
+            for line in lines:
+                if len(line) > config.MAX_REQUEST_BYTES:
+                    self._send(_error(None, INVALID_REQUEST, f"{Invalid.code}: {config.TOO_LARGE}"))
+                    while not line.endswith(b"\n"):
+                        line = next(lines, b"\n")
+                elif line.strip():
                     self._receive(line)
 
     def _receive(self, line: bytes) -> None:
         try:
-            message = json.loads(line)
-        except (ValueError, RecursionError):
+            message = read_json(line)
+        except ValueError:
             return self._send(_error(None, PARSE_ERROR, "That line is not JSON."))
+        except Refusal as refusal:
+            return self._send(_error(None, INVALID_REQUEST, refusal.coded))
         if not isinstance(message, dict) or not isinstance(message.get("params") or {}, dict):
             return self._send(_error(None, INVALID_REQUEST, "Send one JSON-RPC request on each line."))
         if "id" not in message or "method" not in message:
@@ -75,7 +84,9 @@ class Relay:
         except Refusal as refusal:
             return self._send(_error(message["id"], INVALID_PARAMS, refusal.coded))
         if result is None:
-            self._forwarder.submit(lambda: self._send(self._forward(message, line)))
+            self._room.acquire()  # beyond it, calls wait in the client
+            forwarded = self._forwarder.submit(lambda: self._send(self._forward(message, line)))
+            forwarded.add_done_callback(lambda _: self._room.release())
         else:
             self._send({"jsonrpc": "2.0", "id": message["id"], "result": result})
         return None

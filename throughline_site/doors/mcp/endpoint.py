@@ -1,13 +1,13 @@
 """/mcp/. Plain tool calls and reads are answered here, ahead of the SDK, which gets everything else."""
 
 import asyncio
-import json
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from django.conf import settings
 
+from throughline_site.core.json_input import read_json
 from throughline_site.core.markdown import printable
 from throughline_site.core.refusals import Refusal
 from throughline_site.doors import guard
@@ -61,7 +61,11 @@ def _admit_and_answer(scope: Scope, headers: dict[str, str], body: bytes) -> tup
     keyless = settings.KEYLESS_PROJECT_ID if is_open else None
     caller, is_keyed = guard.authenticate(headers, "mcp", keyless)
     client = calls.Client(caller._replace(exposed=guard.is_exposed(scope, headers)), is_keyed)
-    return client, _answer_plain_request(client, body) if scope["method"] == "POST" and _is_plain(headers) else None
+    try:
+        message = read_json(body)  # for the SDK's requests too, as it has no limits of its own
+    except ValueError:
+        return client, None
+    return client, _answer_plain_request(client, message) if scope["method"] == "POST" and _is_plain(headers) else None
 
 
 def _is_plain(headers: dict[str, str]) -> bool:
@@ -72,12 +76,8 @@ def _is_plain(headers: dict[str, str]) -> bool:
     )
 
 
-def _answer_plain_request(client: calls.Client, body: bytes) -> _Answer:
+def _answer_plain_request(client: calls.Client, message: object) -> _Answer:
     """None for whatever is not exactly a well-formed call or read: the SDK words those errors."""
-    try:
-        message = json.loads(body)
-    except (ValueError, RecursionError):
-        return None
     match message:
         case {"jsonrpc": "2.0", "id": id, "method": method, "params": dict(params)} if _is_plain_id(id):
             envelope = {"jsonrpc": "2.0", "id": id}

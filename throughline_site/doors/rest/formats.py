@@ -1,6 +1,5 @@
 """JSON in, JSON out, and every error as {"error", "code"}."""
 
-import json
 from typing import IO, Any
 
 import msgspec
@@ -11,6 +10,7 @@ from rest_framework.renderers import BaseRenderer
 from rest_framework.response import Response
 
 from throughline_site.core import databases
+from throughline_site.core.json_input import read_json
 from throughline_site.core.markdown import printable
 from throughline_site.core.refusals import Invalid, Refusal
 from throughline_site.doors.guard import Unauthenticated
@@ -21,8 +21,8 @@ class ArgumentsParser(BaseParser):
 
     def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
         try:
-            arguments = json.loads(stream.read())
-        except (ValueError, RecursionError) as error:
+            arguments = read_json(stream.read())
+        except ValueError as error:
             raise Invalid(f"The body is not JSON that can be read ({error}); send one JSON object.") from None
         if not isinstance(arguments, dict):
             raise Invalid("The body must be one JSON object, with a member for each argument.")

@@ -14,7 +14,14 @@ _ERROR = {
     "properties": {"error": {"type": "string"}, "code": {"type": "string"}},
     "required": ["error"],
 }
-_REFUSALS = {"400": "invalid", "401": "No valid token", "403": "forbidden", "404": "not_found"}
+_REFUSALS = {
+    "400": "invalid",
+    "401": "No valid token",
+    "403": "forbidden",
+    "404": "not_found",
+    "413": "Too large",
+    "429": "busy",
+}
 
 
 def success_status(operation: Operation[..., Any]) -> int:

@@ -57,6 +57,7 @@ def run(me: RunningServer, keyless_project_id: int | None, on_ready: Callable[[]
     # A call gives up the interpreter at each query, and by default would wait 5 ms for a render to give it back.
     sys.setswitchinterval(0.0003)
     from throughline_site.asgi import application
+    from throughline_site.doors.server import intake
 
     catalogue.save()
     worker = celery_app.WorkController(pool_cls="threads", hostname=f"serve@{team.machine_id()}", **_NO_CHATTER)
@@ -67,6 +68,7 @@ def run(me: RunningServer, keyless_project_id: int | None, on_ready: Callable[[]
         loop = asyncio.get_event_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: asyncio.run_coroutine_threadsafe(server.drain(), loop))
+        intake.bound(server)
         duties.start()
         on_ready()
         gc.freeze()  # what start-up made lives for ever, and need not be scanned on each collection
