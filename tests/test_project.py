@@ -6,12 +6,15 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 from click.testing import CliRunner
 from django.core.management import call_command
 
 from tests.support import reference
+from throughline_site.core.operations import all_operations
+from throughline_site.doors.cli import output
 from throughline_site.doors.cli.root import SECTIONS, command_names, root, root_for
 
 ROOT = Path(__file__).parents[1]
@@ -33,6 +36,13 @@ def test_a_command_without_a_heading_is_listed_too(monkeypatch):
     monkeypatch.delitem(SECTIONS, "Move in and out")
 
     assert "  export " in CliRunner().invoke(root(), ["--help"]).output.partition("\nMore:\n")[2]
+
+
+def test_each_wording_is_of_a_result_that_some_command_gives():
+    kinds = {output.kind_of(one.returns) for one in all_operations().values() if one.command}
+
+    assert {*output.ONE_FIELD, *output.WORDED} <= kinds
+    assert all(callable(resolve_name(f"{output.__package__}.{name}")) for name in output.WORDED.values())
 
 
 def test_each_command_can_be_loaded_alone():

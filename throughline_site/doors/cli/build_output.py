@@ -4,7 +4,7 @@ import textwrap
 from datetime import datetime
 from typing import Any
 
-from gates_app.verdicts import GATES
+from gates_app.gates import GATES
 from throughline_site.core.markdown import clip
 from throughline_site.doors.cli.output import columns
 
@@ -48,9 +48,10 @@ def run_text(run: Json | None) -> str:
     return "\n\n".join(parts)
 
 
-def runs_text(runs: list[Json]) -> str:
+def runs_text(page: Json) -> str:
     rows = [
-        [one["id"], one["state"], one["halt_cause"] or "", ", ".join(b["id"] for b in one["packages"])] for one in runs
+        [one["id"], one["state"], one["halt_cause"] or "", ", ".join(b["id"] for b in one["packages"])]
+        for one in page["results"]
     ]
     return columns(["ID", "STATE", "CAUSE", "PACKAGES"], rows)
 

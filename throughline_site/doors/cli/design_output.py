@@ -5,11 +5,7 @@ from typing import Any
 from throughline_site.core.markdown import inline, quote
 
 
-def design_text(result: dict[str, Any]) -> str:
-    return _draft(result) if "interview" in result else _sync(result)
-
-
-def _sync(result: dict[str, Any]) -> str:
+def sync_text(result: dict[str, Any]) -> str:
     lines = [f"Could not fetch, so a merge made elsewhere may be missing ({result['offline']})."] * bool(
         result["offline"]
     )
@@ -19,7 +15,7 @@ def _sync(result: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _draft(draft: dict[str, Any]) -> str:
+def draft_text(draft: dict[str, Any]) -> str:
     if not draft["started_at"]:
         return f"There is no {draft['skill']} draft."
     parts = [f"A {draft['skill']} draft, last saved {draft['updated_at'][:16].replace('T', ' ')} UTC."]

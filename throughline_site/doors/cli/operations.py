@@ -4,6 +4,7 @@ import getpass
 import json
 import re
 import sys
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -45,15 +46,16 @@ def command_of(operation: Operation[..., Any]) -> click.Command:
         arguments = {
             name: _value(name, value, fields[name]) for name, value in typed.items() if value not in (None, ())
         }
+        show = partial(output.show, returns=operation.returns, as_json=as_json, in_full=operation.reads)
         if not operation.machine_wide and (local := joined_here()):
-            output.show(run_there(local, operation, arguments), as_json=as_json, in_full=operation.reads)
+            show(run_there(local, operation, arguments))
             return
         caller = caller_here(operation)
         if operation.command.startswith("sessions "):
             from throughline_site.doors.cli.sessions import catch_up
 
             catch_up()
-        output.show(operation.run(caller, arguments), as_json=as_json, in_full=operation.reads)
+        show(operation.run(caller, arguments))
         if not operation.reads:
             render_unless_served(caller)
 

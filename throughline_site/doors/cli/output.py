@@ -3,7 +3,8 @@
 import json
 import sys
 import textwrap
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, get_args
 
 import click
 import msgspec
@@ -24,6 +25,24 @@ _COLUMNS = (
     "title",
     "snippet",
 )
+
+# By the name of a result's type. Any other is shown as a table, or field by field.
+ONE_FIELD = {"Markdown": "markdown", "NewLink": "link", "NewToken": "token"}
+WORDED = {
+    "Claimed": "output:_claimed",
+    "DraftView": "design_output:draft_text",
+    "Learnings": "build_output:learnings_text",
+    "Limits": "session_output:limits_text",
+    "LogEntryView": "output:_event",
+    "Page[Change]": "output:_events",
+    "Page[LogEntryView]": "output:_events",
+    "Page[RunView]": "build_output:runs_text",
+    "RunView": "build_output:run_text",
+    "Sessions": "session_output:sessions_text",
+    "SessionView": "session_output:session_text",
+    "Synced": "design_output:sync_text",
+    "UsageReport": "session_output:usage_text",
+}
 
 
 def json_option() -> click.Option:
@@ -47,44 +66,35 @@ def report(value: object, text: str, *, as_json: bool) -> None:
     print_json(value) if as_json else say(text)
 
 
-def show(result: object, *, as_json: bool, in_full: bool) -> None:
-    report(result, "" if as_json else _as_text(msgspec.to_builtins(result), in_full), as_json=as_json)
+def show(result: object, returns: Any, *, as_json: bool, in_full: bool) -> None:
+    """`returns` is the result's declared type, since a shared server's answer is plain values."""
+    report(result, "" if as_json else _as_text(msgspec.to_builtins(result), returns, in_full), as_json=as_json)
 
 
-def _as_text(result: dict[str, Any], in_full: bool) -> str:
-    match result:
-        case {"markdown": text} | {"token": text} | {"link": text}:
-            return str(text)
-        case {"halt_cause": _}:
-            from throughline_site.doors.cli.build_output import run_text
+def kind_of(returns: Any) -> str:
+    return str(returns.__name__) + "".join(f"[{one.__name__}]" for one in get_args(returns))
 
-            return run_text(result)
-        case {"results": [{"halt_cause": _}, *_] as runs}:
-            from throughline_site.doors.cli.build_output import runs_text
 
-            return runs_text(runs) + (f"\nMore with: --cursor {result['next']}" if result.get("next") else "")
-        case {"learnings": _}:
-            from throughline_site.doors.cli.build_output import learnings_text
+def _as_text(result: dict[str, Any], returns: Any, in_full: bool) -> str:
+    if result.get("results") == []:
+        return "Nothing found."
+    if (kind := kind_of(returns)) in ONE_FIELD:
+        return str(result[ONE_FIELD[kind]])
+    if kind in WORDED:
+        text: str = resolve_name(f"{__package__}.{WORDED[kind]}")(result)
+    elif "results" in result:
+        text = _table(result["results"])
+    else:
+        return _fields(result) if in_full else _table([result], heading=False)
+    return text + (f"\nMore with: --cursor {result['next']}" if result.get("next") else "")
 
-            return learnings_text(result)
-        case {"sessions": _} | {"agents": _} | {"usage": _} | {"limits": _}:
-            from throughline_site.doors.cli.session_output import as_text
 
-            return as_text(result)
-        case {"offline": _} | {"interview": _}:
-            from throughline_site.doors.cli.design_output import design_text
+def _claimed(result: dict[str, Any]) -> str:
+    return _fields(result["package"]) if result["package"] else "No package is ready to claim."
 
-            return design_text(result)
-        case {"package": None}:
-            return "No package is ready to claim."
-        case {"package": package}:
-            return _fields(package)
-        case {"results": []}:
-            return "Nothing found."
-        case {"results": [first, *_] as rows}:
-            text = "\n".join(map(_event, rows)) if {"entry", "replaced"} & first.keys() else _table(rows)
-            return text + (f"\nMore with: --cursor {result['next']}" if result.get("next") else "")
-    return _fields(result) if in_full else _event(result) if "entry" in result else _table([result], heading=False)
+
+def _events(page: dict[str, Any]) -> str:
+    return "\n".join(map(_event, page["results"]))
 
 
 def _cell(record: dict[str, Any], name: str) -> str:

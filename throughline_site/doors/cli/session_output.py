@@ -9,19 +9,11 @@ from throughline_site.doors.cli.output import columns
 Json = dict[str, Any]
 
 
-def as_text(result: Json) -> str:
-    if "sessions" in result:
-        return _list(result["sessions"])
-    return (
-        _usage(result) if "usage" in result else _limits(result["limits"]) if "limits" in result else _session(result)
-    )
-
-
 def _when(moment: str | None) -> str:
     return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M}" if moment else ""
 
 
-def _list(sessions: list[Json]) -> str:
+def sessions_text(result: Json) -> str:
     rows = [
         [
             one["id"][:18],
@@ -32,7 +24,7 @@ def _list(sessions: list[Json]) -> str:
             one["project"],
             one["title"],
         ]
-        for one in sessions
+        for one in result["sessions"]
     ]
     return (
         columns(["ID", "PROVIDER", "STATUS", "LAST ACTIVE", "CONTEXT", "PROJECT", "TITLE"], rows)
@@ -41,7 +33,7 @@ def _list(sessions: list[Json]) -> str:
     )
 
 
-def _usage(report: Json) -> str:
+def usage_text(report: Json) -> str:
     counts = ("messages", "input", "cache_write", "cache_read", "output", "total")
 
     def cost(row: Json) -> str:
@@ -54,20 +46,20 @@ def _usage(report: Json) -> str:
     )
 
 
-def _limits(limits: list[Json]) -> str:
+def limits_text(result: Json) -> str:
     rows = [
         [
             " on ".join(filter(None, (one["provider"], one["machine"]))),
             *(one["window"], f"{one['used_percent']:.0f}%"),
             *(_when(one["resets_at"]) + " (passed)" * one["has_reset"], f"{duration(one['age_seconds'])} ago"),
         ]
-        for one in limits
+        for one in result["limits"]
     ]
     nothing = "No readings yet. Codex's come with its next reply; Claude Code's need `throughline init --user`."
     return columns(["PROVIDER", "WINDOW", "USED", "RESETS", "READ"], rows) if rows else nothing
 
 
-def _session(session: Json) -> str:
+def session_text(session: Json) -> str:
     git = session["git"] or {"branch": session["branch"], "changes": []}
     skipped = f", {session['skipped_lines']} lines skipped" * bool(session["skipped_lines"])
     head = [
