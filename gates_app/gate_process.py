@@ -14,11 +14,8 @@ from gates_app import confinement
 from gates_app.agents import process
 from gates_app.agents.endings import Ending, Interrupted, cause_of
 from gates_app.briefing import Briefing
-from gates_app.ci_checks import judge_checks
-from gates_app.replay.judge import judge_tests
-from gates_app.review import review
-from gates_app.runtime_verify import verify
-from gates_app.verdicts import GateFinding, GateName, GateResult
+from gates_app.gates import GATES
+from gates_app.verdicts import GateFinding, GateResult
 from throughline_site.core import config
 from throughline_site.core.branches import GitFailed
 
@@ -28,7 +25,7 @@ COMMAND_SHARE = 0.9
 
 
 class Order(msgspec.Struct):
-    gate: GateName
+    gate: str
     root: str
     base: str
     head: str
@@ -38,7 +35,7 @@ class Order(msgspec.Struct):
     files: list[str]  # in scope
     sandbox: str
     log: str
-    checkout: str = ""  # test-first and ci-checks make their own
+    checkout: str = ""  # for a gate that asks for one
     python_path: str = ""
     declarations: list[str] = []
     runner: int = msgspec.field(default_factory=os.getpid)
@@ -59,7 +56,7 @@ def judge(order: Order, folder: Path, seconds: float) -> GateResult:
     ended = process.run(launch, msgspec.json.encode(order).decode(), seconds)
     if ended.status is None:
         said = f"The {order.gate} gate was stopped at its limit of {config.gate_seconds()} seconds."
-        if order.gate in ("runtime-verify", "review"):
+        if GATES[order.gate].agent:
             raise Interrupted(cause_of(Ending.TIMED_OUT), f"{said} THROUGHLINE_GATE_TIMEOUT sets that.")
         return GateResult(order.gate, "fail", [GateFinding("timed-out", "", f"{said} Look for a test that hangs.")])
     if ended.status < 0 or ended.status == 128 + signal.SIGTERM:
@@ -97,18 +94,8 @@ def _end_with(runner: int) -> None:
 
 
 def _observe(order: Order) -> GateResult:
-    root, checkout, log, base, head = Path(order.root), Path(order.checkout), Path(order.log), order.base, order.head
-    confine, env = confinement.confiner(root, order.sandbox), confinement.clean_environment()
-    if order.gate == "test-first":
-        return judge_tests(root, base, head, checks=order.checks, declared_files=order.files, confine=confine, env=env)
-    if order.gate == "ci-checks":
-        return judge_checks(root, head, checks=order.checks, base=base, confine=confine, env=env)
-    if order.gate == "runtime-verify":
-        confine = confinement.importing_from(order.python_path, confine)
-        verifier, author = order.agents["verifier"], order.agents["author"]
-        return verify(verifier, checkout, order.briefing, author=author, log=log, confine=confine)
-    reviewer, declared = order.agents["reviewer"], order.declarations
-    return review(reviewer, checkout, base, head, order.briefing, declarations=declared, log=log, confine=confine)
+    confine = confinement.confiner(Path(order.root), order.sandbox)
+    return GATES[order.gate].observe(order, confine, confinement.clean_environment())
 
 
 if __name__ == "__main__":

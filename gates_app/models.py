@@ -5,6 +5,7 @@ import msgspec
 from django.db import models, transaction
 from django.utils import timezone
 
+from gates_app.gates import GATES
 from gates_app.verdicts import GateFinding, GateResult
 from packages_app.models import Package
 from throughline_site.core import config, journal, team
@@ -213,8 +214,7 @@ class Build(Halting):
         return self.run.key
 
     def still_holds(self, verdict: "Verdict") -> bool:
-        """Every gate but ci-checks reads the design, so a revision voids it."""
-        return verdict.gate == "ci-checks" or not self.revised_at or verdict.created_at >= self.revised_at
+        return not GATES[verdict.gate].reads_design or not self.revised_at or verdict.created_at >= self.revised_at
 
     @property
     def steps(self) -> list[str]:
@@ -252,7 +252,7 @@ class Verdict(Journalled):
 
     @property
     def is_cleared(self) -> bool:
-        return self.verdict == "pass" or (self.verdict, self.gate) == ("skip", "runtime-verify")
+        return self.verdict == "pass" or (self.verdict == "skip" and GATES[self.gate].may_skip)
 
     @property
     def found(self) -> list[GateFinding]:

@@ -6,9 +6,6 @@ from typing import Any, Literal
 
 import msgspec
 
-GateName = Literal["test-first", "ci-checks", "runtime-verify", "review"]
-GATES: tuple[GateName, ...] = ("test-first", "ci-checks", "runtime-verify", "review")
-
 # Takes a command and the folders that it may write to, and gives the command to start instead.
 Confine = Callable[[Sequence[str], Sequence[Path]], list[str]]
 
@@ -32,7 +29,7 @@ class GateFinding(msgspec.Struct):
 
 
 class GateResult(msgspec.Struct):
-    name: GateName
+    name: str
     verdict: Literal["pass", "fail", "blocked", "skip"]
     findings: list[GateFinding] = []
     evidence: dict[str, Any] = {}

@@ -11,8 +11,9 @@ from gates_app.builds.ledger import Ledger
 from gates_app.builds.publishing import publish
 from gates_app.builds.report import pull_request_body
 from gates_app.builds.workshop import Workshop
+from gates_app.gates import GATES
 from gates_app.models import Build, BuildStatus, Mode, Verdict
-from gates_app.verdicts import GATES, GateFinding, GateName
+from gates_app.verdicts import GateFinding
 from packages_app.models import Package
 from throughline_site.core import config
 from throughline_site.core.branches import GitFailed, git
@@ -93,7 +94,7 @@ class Pipeline:
             subject = step if len(steps) > 1 else build.package.title
             self._move_to(self._write("author", f"step({number})", subject, task), steps_done=number)
 
-    def _verdict(self, gate: GateName, base: str, step: int = 0) -> Verdict:
+    def _verdict(self, gate: str, base: str, step: int = 0) -> Verdict:
         """A failure stands too, or killing the runner would buy another try at a review."""
         earlier = self.build.verdicts.filter(gate=gate, base=base, commit=self.build.head, step=step).last()
         if (

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from decisions_app.documents.outline import read_outline
 from decisions_app.documents.requirements import ids_in
 from gates_app.builds.views import halt_view, standing_verdict
+from gates_app.gates import GATES
 from gates_app.models import Build, BuildStatus, Mode, Run
-from gates_app.verdicts import GATES
 from throughline_site.core.globs import covers
 from throughline_site.core.markdown import clip, inline
 

@@ -16,6 +16,7 @@ from gates_app.builds.halts import FOR_THE_DESIGNER, Cause, Halt, Stopped
 from gates_app.builds.ledger import OUTAGES, Ledger
 from gates_app.builds.merges import settle_merged
 from gates_app.builds.pipeline import Pipeline
+from gates_app.gates import JUDGES
 from gates_app.models import Build, BuildStatus, Mode, Run, RunState
 from packages_app.models import Discovery, DiscoveryKind
 from throughline_site.core import branches, config
@@ -71,7 +72,7 @@ class Runner:
         except Interrupted as interruption:
             self.ledger.save(build, tokens=build.tokens + interruption.tokens)
             self._pause_if_passing(build, interruption)
-            gate = build.stage if build.stage in ("runtime-verify", "review") else ""
+            gate = build.stage if build.stage in JUDGES else ""
             cause = Cause.AGENT if interruption.cause == Cause.AGENT else Cause.CLIENT
             self._halt(build, Halt(cause, str(interruption), gate))
         except Exception as error:

@@ -6,12 +6,13 @@ from typing import Any
 import msgspec
 
 from gates_app.builds.halts import NEXT_ACTIONS, Cause
+from gates_app.gates import GATES
 from gates_app.models import Build, BuildStatus, Learning, Run, RunState, Verdict
-from gates_app.verdicts import GATES, GateFinding
+from gates_app.verdicts import GateFinding
 from throughline_site.core import team
 from throughline_site.core.models import Machine
 
-_PERCENT = {"test-first": 40, "ci-checks": 50, "runtime-verify": 70, "review": 85, "flip": 95, "publish": 95}
+_PERCENT = {name: gate.percent for name, gate in GATES.items()} | {"flip": 95, "publish": 95}
 
 
 class GateView(msgspec.Struct):

@@ -18,12 +18,13 @@ from gates_app.builds.access import mcp_server_for
 from gates_app.builds.halts import Cause, Halt
 from gates_app.builds.ledger import Ledger
 from gates_app.builds.worktrees import BuildTree, folder_of
+from gates_app.gates import GATES
 from gates_app.models import Build
 from gates_app.replay import shell
 from gates_app.replay.checkout import redirect_imports
 from gates_app.replay.declarations import declared_between
 from gates_app.replay.sides import side_of
-from gates_app.verdicts import GateName, GateResult
+from gates_app.verdicts import GateResult
 from throughline_site.core import config
 
 
@@ -82,7 +83,7 @@ class Workshop:
         with BuildTree(self.root, self._folder("merge"), ours) as tree:
             return tree.merge(ours, theirs, message)
 
-    def judge(self, gate: GateName, base: str) -> GateResult:
+    def judge(self, gate: str, base: str) -> GateResult:
         deadline = time.monotonic() + config.gate_seconds()
         order = gate_process.Order(
             gate=gate,
@@ -99,12 +100,10 @@ class Workshop:
         with ExitStack() as stack:
             (private := self._folder("gate")).mkdir(mode=0o700, exist_ok=True)
             stack.callback(shutil.rmtree, private, ignore_errors=True)
-            if gate == "runtime-verify":
-                tree = stack.enter_context(self._checkout(gate, installed=True))
-                order.checkout, order.python_path = str(tree.path), self._python_path(tree)
-            elif gate == "review":
-                tree = stack.enter_context(self._checkout(gate, installed=False))
+            if wanted := GATES[gate].checkout:
+                tree = stack.enter_context(self._checkout(gate, installed=wanted == "installed"))
                 order.checkout, order.declarations = str(tree.path), self._declared()
+                order.python_path = self._python_path(tree) if wanted == "installed" else ""
             return gate_process.judge(order, private, deadline - time.monotonic())
 
     def _folder(self, purpose: str) -> Path:

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from gates_app.briefing import AUTHOR, REVIEWER
-from gates_app.verdicts import GATES
+from gates_app.gates import GATES
 from tests.support import documents
 from tests.support.answers import authored, objection, reviewed
 from tests.support.builds import PYTEST, new_shop, plan, verdicts, writes

@@ -15,10 +15,11 @@ from gates_app.builds.outcomes import untold_outcome
 from gates_app.builds.report import run_report
 from gates_app.builds.runner import Runner
 from gates_app.builds.views import run_view
+from gates_app.gates import GATES
 from gates_app.models import Run
 from gates_app.services.runs import pause_build
 from gates_app.services.starting import plan_build, resume_build, start_build, submit_branch
-from gates_app.verdicts import GATES, GateFinding, GateResult
+from gates_app.verdicts import GateFinding, GateResult
 from packages_app.services import lifecycle, planning
 from sessions_app.models import Session
 from tests.support import documents

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from django.utils import timezone
 
+from gates_app.gates import GATES
 from gates_app.models import BuildStatus, Run, RunState, Verdict
-from gates_app.verdicts import GATES, GateResult
+from gates_app.verdicts import GateResult
 from packages_app.models import Package
 from sessions_app.sample_transcripts import Claude
 from throughline_site.core import branches

@@ -8,6 +8,7 @@ import msgspec
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from gates_app.gates import JUDGES
 from gates_app.models import Build, Run
 from packages_app.models import Claim, Package
 from sessions_app import facts, prices
@@ -22,7 +23,6 @@ from throughline_site.workspace.thread.views import SessionLink
 SETTLES_AFTER = timedelta(minutes=10)
 GIVEN_UP_AFTER = timedelta(days=30)  # for a transcript that never appears
 MOST_EDITED = 2000
-_ROLES = {"review": "reviewer", "runtime-verify": "verifier"}
 
 
 class Effort(msgspec.Struct):
@@ -72,8 +72,8 @@ def _of_build(build: Build) -> Iterator[Work]:
         with suppress(OSError):
             log = build.log_path.read_bytes()
     roles = dict.fromkeys([*(id for id in earlier if id.encode() in log), build.session], "author")
-    for gate, evidence in build.verdicts.filter(gate__in=_ROLES).values_list("gate", "evidence"):
-        roles[evidence.get("session_id", "")[:120]] = _ROLES[gate]
+    for gate, evidence in build.verdicts.filter(gate__in=JUDGES).values_list("gate", "evidence"):
+        roles[evidence.get("session_id", "")[:120]] = JUDGES[gate]
     for id, role in roles.items():
         if id:
             provider = build.run.agents.get(role, "").partition(":")[0]
