@@ -2,12 +2,13 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from unicodedata import normalize
 
 import msgspec
 
 from decisions_app.documents import layout
-from decisions_app.documents.outline import Line, Outline, first_word, numbers_in, successor_in
+from decisions_app.documents.outline import Line, Outline, Table, cells_of, first_word, numbers_in, successor_in
 from decisions_app.documents.requirements import ids_in
 
 _STATUSES = {word: word for word in ("proposed", "accepted", "superseded", "deprecated", "rejected")} | {
@@ -57,6 +58,7 @@ def read_adr(path: str, outline: Outline) -> Adr:
     title = re.sub(r"(?i)^(ADR[- ]?[0-9]+[.:]?|[0-9]{1,4}[.:]|0[0-9]{3})\s+([—-]\s+)?", "", outline.title.text)
     body = [one for one in outline.sections[1:] if one is not under_heading]
     text = "\n".join([title, *(f"{one.heading.lower()}\n{one.text}" for one in body)])
+    text = normalize("NFC", text)
     words = re.findall(r"\w+|[<>=+#%/!$]|-(?=\w)", re.sub(r"(?m)^[ \t]*([-*+>#]+[ \t]+)+", "", text))
     is_ours = layout.folder_of(path).lower() == layout.ADR_FOLDER and not under_heading
     revisit = next(filter(outline.value, _REVISIT_KEYS), "revisit")
@@ -115,34 +117,45 @@ def _status_line(outline: Outline) -> Line:
     return said[0] if said else Line(outline.title.number, "")
 
 
+def index_tables(outline: Outline) -> list[Table]:
+    return [table for section in outline.sections for table in section.tables() if "status" in table.columns[1:]]
+
+
+def _index_rows(tables: Sequence[Table]) -> Iterator[tuple[int, Line, int]]:
+    """Each row's ADR, and which of its cells is the status."""
+    for table in tables:
+        for row in table.rows:
+            cells, column = cells_of(row.text), table.columns.index("status", 1)
+            if len(cells) > column and (number := re.search(r"[0-9]{1,4}", cells[0])):
+                yield int(number[0]), row, column
+
+
 def read_index(outline: Outline) -> dict[int, Line]:
     """The status that each row gives."""
-    rows = (row for section in outline.sections for row in section.rows())
-    return {
-        int(number[0]): Line(line, cells[2])
-        for line, cells in rows
-        if len(cells) > 2 and (number := re.search(r"[0-9]{1,4}", cells[0]))
-    }
+    rows = _index_rows(index_tables(outline))
+    return {number: Line(row.number, cells_of(row.text)[column]) for number, row, column in rows}
 
 
 def index_agrees(adr: Adr, status: str) -> bool:
     return first_word(status) == adr.status and adr.superseded_by in (None, successor_in(status))
 
 
-def index_rows(adrs: Sequence[Adr], earlier: Iterable[str]) -> Iterator[str]:
-    """An earlier row keeps its wording, which people add to; only a wrong status is replaced."""
-    split = [re.split(r"(?<!\\)\|", row) for row in earlier]
-    kept = {int(found[0]): cells for cells in split if len(cells) > 4 and (found := re.search("[0-9]{1,4}", cells[1]))}
-    numbers = {adr.number for adr in adrs}
-    used = {id(cells) for number, cells in kept.items() if number in numbers}
-    for adr in adrs:
-        texts = (f"{adr.number:04}", adr.title, adr.standing, adr.scope)
-        cells = kept.pop(adr.number, None) or [
-            "",
-            *(" " + re.sub(r"(?<!\\)\|", r"\\|", one) + " " for one in texts),
-            "",
-        ]
-        if not index_agrees(adr, cells[3]):
-            cells[3] = f" {adr.standing} "
-        yield "|".join(cells)
-    yield from ("|".join(cells) for cells in split if id(cells) not in used)
+def mend_index(lines: list[str], tables: Sequence[Table], adrs: Sequence[Adr]) -> None:
+    """A row keeps its wording, which people add to; only a wrong status is replaced. New rows end the first table."""
+    by_number, listed = {adr.number: adr for adr in adrs}, set[int]()
+    for number, row, column in _index_rows(tables):
+        listed.add(number)
+        if (adr := by_number.get(number)) and not index_agrees(adr, cells_of(row.text)[column]):
+            cells = re.split(r"(?<!\\)\|", lines[row.number - 1])
+            cells[column + row.text.lstrip().startswith("|")] = f" {adr.standing} "
+            lines[row.number - 1] = "|".join(cells).rstrip()
+    end = (tables[0].rule, *tables[0].rows)[-1].number
+    lines[end:end] = [_index_row(adr, tables[0]) for adr in adrs if adr.number not in listed]
+
+
+def _index_row(adr: Adr, table: Table) -> str:
+    known = {"title": adr.title, "status": adr.standing, "scope": adr.scope, "date": adr.dated}
+    cells = [f"{adr.number:04}", *(known.get(name, "") for name in table.columns[1:])]
+    cells[1] = cells[1] or adr.title * ("title" not in table.columns)
+    row = " | ".join(re.sub(r"(?<!\\)\|", r"\\|", cell) for cell in cells)
+    return f"| {row} |" if table.rule.text.lstrip().startswith("|") or not cells[-1] else row

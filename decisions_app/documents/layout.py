@@ -2,6 +2,7 @@
 
 import re
 from typing import Literal
+from unicodedata import normalize
 
 Kind = Literal["prd", "tdd", "adr", "index", "blockers", "learnings", "spec", "plan", "tasks", "misnamed"]
 
@@ -49,9 +50,10 @@ def is_inside(path: str) -> bool:
 
 
 def named_adr_folder(pointer: bytes) -> str:
-    folder = pointer.decode("utf-8-sig", "replace").strip().removeprefix("./").rstrip("/")
+    text = pointer.decode("utf-16" if pointer.startswith(b"\xff\xfe") else "utf-8-sig", "replace")  # PowerShell's `>`
+    folder = text.strip().replace("\\", "/").removeprefix("./").rstrip("/")
     return folder if is_inside(folder) and folder.isprintable() else ""
 
 
 def slug(title: str) -> str:
-    return re.sub(r"[\W_]+", "-", title.lower())[:50].strip("-") or "untitled"
+    return re.sub(r"[\W_]+", "-", normalize("NFC", title).lower())[:50].strip("-") or "untitled"

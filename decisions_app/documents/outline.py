@@ -1,7 +1,7 @@
 """The one Markdown reader: a document's title, header fields, sections, bullets and table rows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -26,6 +26,12 @@ class Line(NamedTuple):
     text: str
 
 
+class Table(NamedTuple):
+    columns: list[str]  # in plain, small words
+    rule: Line
+    rows: list[Line]
+
+
 @dataclass
 class Section:
     heading: str
@@ -42,16 +48,20 @@ class Section:
     def is_empty(self) -> bool:
         return all(_TABLE_RULE.fullmatch(line.text) for line in self.lines)
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """The cells of each table row below a rule."""
-        in_body = False
-        for number, text in self.prose:
-            if "|" not in text:
+    def tables(self) -> list[Table]:
+        tables: list[Table] = []
+        above, in_body = "", False
+        for line in self.prose:
+            if "|" not in line.text:
                 in_body = False
-            elif _TABLE_RULE.fullmatch(text):
+            elif _TABLE_RULE.fullmatch(line.text):
+                if not in_body:
+                    tables.append(Table([_key(cell) for cell in cells_of(above)], line, []))
                 in_body = True
             elif in_body:
-                yield number, [cell.strip() for cell in re.split(r"(?<!\\)\|", text.strip().strip("|"))]
+                tables[-1].rows.append(line)
+            above = line.text
+        return tables
 
 
 @dataclass
@@ -85,6 +95,16 @@ class Outline:
 
     def line_of(self, key: str) -> int:
         return self.fields.get(key, self.title).number
+
+    def misspelt(self, meanings: Mapping[str, str]) -> Iterator[tuple[int, str, str]]:
+        """The line, the key and the field meant, for each key that is near one of `meanings` but is not read."""
+        for key, line in self.fields.items():
+            if key not in meanings.values():
+                from difflib import get_close_matches
+
+                for near in get_close_matches(key, meanings, n=1, cutoff=0.81):
+                    if meanings[near] not in self.fields:
+                        yield line.number, key, meanings[near]
 
     def section(self, *names: str) -> Section | None:
         """By its heading, whatever the letter case and any remark after it."""
@@ -147,8 +167,9 @@ def read_outline(text: str) -> Outline:
         start, end = token.map or (0, 0)
         if token.type == "fence":
             fenced.update(range(start, end))
-            if token.level == 0 and (end - start < 2 or not visible[end - 1].strip().startswith(token.markup)):
-                unclosed = start + 1
+            is_closed = end - start > 1 and visible[end - 1].strip().startswith(token.markup)
+            if token.level == 0 and (not is_closed or _swallows_a_block(token.content, token.markup)):
+                unclosed = unclosed or start + 1
         elif token.type == "heading_open" and token.level == 0:
             words = tokens[position + 1].content
             if token.markup == "-" and (uses_hashes or end - start > 2 or _FIELD.fullmatch(words)):
@@ -177,6 +198,16 @@ def read_outline(text: str) -> Outline:
             own = [part for part in parts[1:] if not re.match(r"(?i)\W*total expected", part)]
             sections[-1].bullets.append(Line(index + 1, " ".join(" ".join(parts[:1] + own).split()[1:])))
     return Outline(title, lines[:skipped], sections, unclosed)
+
+
+def _swallows_a_block(content: str, fence: str) -> bool:
+    """A fence left open is closed by the next block's end, so it holds headings or bullets, then that block's start."""
+    opening = re.search(rf"(?m)^ {{0,3}}{fence}+[ \t]*\w", content)
+    return bool(opening and re.search(r"(?m)^(#+ |[-*+] |[0-9]+\. |\|)", content[: opening.start()]))
+
+
+def cells_of(row: str) -> list[str]:
+    return [cell.strip() for cell in re.split(r"(?<!\\)\|", row.strip().strip("|"))]
 
 
 def numbers_in(text: str) -> list[int]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from unicodedata import normalize
 
 import msgspec
 
@@ -61,7 +62,8 @@ def misplaced(path: str, outline: Outline) -> list[Requirement]:
 
 def _defined(path: str, bullets: Iterable[tuple[int, str]], prefix: str = "") -> Iterator[Requirement]:
     pattern = _SPEC_DEFINITION if prefix else _DEFINITION
-    for line, bullet in bullets:
+    for line, written in bullets:
+        bullet = normalize("NFC", written)  # or saving on another system would count as a change
         if found := pattern.fullmatch(bullet) or pattern.fullmatch(bullet.lstrip("*_")):
             text, acceptance = [*_ACCEPTANCE.split(found[5], maxsplit=1), ""][:2]
             title = (found[4] or "").strip(" .:")

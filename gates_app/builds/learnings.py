@@ -14,6 +14,7 @@ from gates_app.builds import commits
 from gates_app.builds.publishing import publish
 from gates_app.models import Learning, Run, Verdict
 from gates_app.verdicts import GateFinding
+from packages_app.designs.notes import HINT
 from throughline_site.core import branches
 from throughline_site.core.callers import Caller
 from throughline_site.core.markdown import inline
@@ -86,7 +87,7 @@ def _reinforce(lines: list[str], section: Section, learning: Learning) -> None:
     found = msgspec.convert(learning.findings, list[GateFinding])
 
     def with_files(hint: re.Match[str]) -> str:
-        named = re.findall(r"[^\s,]+", hint[2])
+        named = HINT.findall(hint[2])
         # An entry that names no file applies to them all.
         return f"{hint[1]}{', '.join(dict.fromkeys([*named, *_files(found)])) if named else ''}]"
 
@@ -95,7 +96,7 @@ def _reinforce(lines: list[str], section: Section, learning: Learning) -> None:
             line = label[0] + _range(
                 [*re.findall("|".join(_SEVERITIES), line.lower()), *(one.severity for one in found)]
             )
-        lines[number - 1] = re.sub(r"(files\s*=\s*\[)([^\[\]]*)\]", with_files, line)
+        lines[number - 1] = re.sub(r"(?i)(files\s*[=:]\s*\[)([^\[\]]*)\]", with_files, line)
     end = max((number for number, line in section.lines if line.strip()), default=section.line)
     lines.insert(end, f"- Recurred again: {inline(', '.join(learning.packages))} (run {learning.run.key})")
 
@@ -116,7 +117,8 @@ def _entry(number: int, learning: Learning) -> list[str]:
 
 
 def _files(found: Sequence[GateFinding]) -> list[str]:
-    return sorted({inline(re.sub(r":[0-9-]+$|[\[\],]", "", one.path)) for one in found if one.path})
+    paths = sorted({inline(re.sub(r":[0-9-]+$|[\[\],`]", "", one.path)) for one in found if one.path})
+    return [f"`{path}`" if " " in path else path for path in paths]
 
 
 def _range(severities: Sequence[str]) -> str:

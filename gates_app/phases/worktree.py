@@ -96,7 +96,8 @@ class Worktree:
 
     def lint_errors(self, paths: Collection[str]) -> list[Finding]:
         """Those in `paths`, and new ones elsewhere: a repeated number may be reported in the older file."""
-        errors = [finding for finding in lint(self.library, self.forked.decisions) if finding.severity == "error"]
+        findings = lint(self.library, self.forked.decisions, [one.path for one in self.forked.readings])
+        errors = [finding for finding in findings if finding.severity == "error"]
         old = {(one.path, one.rule, one.message) for one in lint(self.forked)}
         return [one for one in errors if one.path in paths or (one.path, one.rule, one.message) not in old]
 

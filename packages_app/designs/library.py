@@ -1,6 +1,6 @@
 """A repository's design documents, from its working folder or from a commit."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,13 +17,14 @@ from packages_app.designs.tdds import Design
 from throughline_site.core import branches
 from throughline_site.core.markdown import printable
 
-_TOP_FOLDERS = ("docs", "doc", layout.SPECS)
+_TOP_FOLDERS = [case(name) for name in ("docs", "doc", layout.SPECS) for case in (str.lower, str.title, str.upper)]
 Listing = dict[str, tuple[layout.Kind, str]]  # each path's kind and blob
 
 
 @dataclass
 class Library:
     readings: list[Reading]
+    finished: Collection[str] = ()  # plans whose tasks were all ticked when last seen
 
     def __post_init__(self) -> None:
         self.readings.sort(key=lambda reading: reading.path)
@@ -33,8 +34,9 @@ class Library:
         """`others` are files outside the usual folders, which are known by their titles."""
         pointer = _content(root, layout.ADR_POINTER) if (root / layout.ADR_POINTER).is_file() else None
         adr_folder = layout.named_adr_folder(pointer or b"")
-        features = [f"{layout.SPECS}/{name}" for name in _names(root, layout.SPECS)]
-        folders = {"docs", layout.TDD_FOLDER, *layout.ADR_FOLDERS, *features, adr_folder or "docs"}
+        usual = ("docs", layout.TDD_FOLDER, *layout.ADR_FOLDERS, adr_folder or "docs")
+        folders = {folder for name in usual for folder in _spellings(root, name)}
+        folders |= {f"{specs}/{name}" for specs in _spellings(root, layout.SPECS) for name in _names(root, specs)}
         paths = (f"{folder}/{name}" for folder in folders for name in _names(root, folder))
         kinds = {path: kind for path in paths if (kind := layout.kind_of(path, adr_folder))}
         for path in set(others) - kinds.keys():
@@ -66,7 +68,8 @@ class Library:
             if reading.design and reading.kind == "plan":
                 spec, tasks = (beside.get((layout.folder_of(reading.path), kind)) for kind in ("spec", "tasks"))
                 covered = list(dict.fromkeys(one.id for one in spec.requirements)) if spec else []
-                status = "implemented" if tasks and tasks.is_finished else "draft"
+                is_finished = tasks.is_finished if tasks else reading.path in self.finished
+                status = "implemented" if is_finished else "draft"
                 designs.append(replace(reading.design, requirements=covered, status=status))
             elif reading.design:
                 designs.append(reading.design)
@@ -98,6 +101,20 @@ def _tree(root: Path, commit: str, *paths: str) -> dict[str, str]:
     listed = branches.git(root, "ls-tree", "-r", "-z", "--full-tree", commit, "--", *paths)
     entries = (entry.partition("\t") for entry in listed.split("\0") if entry.startswith("100"))
     return {path: about.split()[2] for about, _, path in entries}
+
+
+def spelt(root: Path, folder: str) -> str:
+    """In the letter case that this repository gives it."""
+    if found := _spellings(root, folder):
+        return max(found)
+    parent, _, name = folder.rpartition("/")
+    return f"{spelt(root, parent)}/{name}" if parent else name
+
+
+def _spellings(root: Path, folder: str) -> list[str]:
+    parent, _, wanted = folder.lower().rpartition("/")
+    above = [f"{one}/" for one in _spellings(root, parent)] if parent else [""]
+    return [one + name for one in above for name in _names(root, one) if name.lower() == wanted]
 
 
 def _names(root: Path, folder: str) -> list[str]:

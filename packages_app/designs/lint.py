@@ -1,6 +1,6 @@
 """Every finding in a library: each file's own, and those that lie between files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from decisions_app.documents import layout
 from decisions_app.documents.adrs import Adr, index_agrees
@@ -9,14 +9,18 @@ from packages_app.designs.library import Library
 from packages_app.designs.tdds import Design, in_a_cycle
 
 
-def lint(library: Library, merged: Iterable[Adr] = ()) -> list[Finding]:
-    """`merged` are the ADRs as they were approved, against which edits are found."""
+def lint(library: Library, merged: Iterable[Adr] = (), earlier: Collection[str] = ()) -> list[Finding]:
+    """`merged` are the ADRs as they were approved, against which edits are found.
+
+    `earlier` are the paths of the documents that the branch began with. A TDD that it adds is no history yet.
+    """
     checks = (_requirements, _references, _supersession, _numbers, _index)
-    between = [finding for check in checks for finding in check(library)] + list(_edits(library, merged))
-    lenient = {design.path for design in library.designs if design.is_history}
-    lenient |= {adr.path for adr in library.decisions if adr.is_foreign} | {one.path for one in library.of_kind("spec")}
-    findings = [finding.as_warning() if finding.path in lenient else finding for finding in between]
+    findings = [finding for check in checks for finding in check(library)] + list(_edits(library, merged))
     findings += [finding for reading in library.readings for finding in reading.findings]
+    numbers = {layout.number_of(path) for path in earlier if layout.kind_of(path) == "tdd"} | {None}
+    lenient = {one.path for one in library.designs if one.is_history and (one.number in numbers or not earlier)}
+    lenient |= {adr.path for adr in library.decisions if adr.is_foreign} | {one.path for one in library.of_kind("spec")}
+    findings = [finding.as_warning() if finding.path in lenient else finding for finding in findings]
     return sorted(findings, key=lambda finding: (finding.path, finding.line))
 
 

@@ -15,6 +15,10 @@ from throughline_site.core import config
 
 _ADVICE = ("dependency.no_alternative", "scope-override")  # judged from wording, so the critique has the last word
 
+_TDD_FIELDS = {name: name for name in ("depends on", "supersedes", "adr constraints")}
+_TDD_FIELDS |= {"dependencies": "depends on", "blocked by": "depends on"}
+_ADR_FIELDS = {name: name for name in ("paths", "revisit", "supersedes", "scope")}
+
 
 class Reading(msgspec.Struct, omit_defaults=True):
     path: str
@@ -53,7 +57,7 @@ def read(path: str, kind: layout.Kind, content: bytes) -> Reading:
             reading.malformed(1, "it is empty", "Restore it, or remove the file.")
         _read_contents(reading, outline)
     is_ours = kind in ("prd", "tdd") or (kind == "adr" and layout.folder_of(path).lower() == layout.ADR_FOLDER)
-    if not is_ours or (reading.adr and reading.adr.is_foreign) or (reading.design and reading.design.is_history):
+    if not is_ours or (reading.adr and reading.adr.is_foreign):
         reading.findings = [finding.as_warning() for finding in reading.findings]
     return reading
 
@@ -74,9 +78,11 @@ def _read_contents(reading: Reading, outline: Outline) -> None:
         case "tdd":
             reading.design = read_tdd(path, outline)
             _check_tdd(reading, reading.design, outline)
+            _check_spelling(reading, outline, _TDD_FIELDS)
         case "adr":
             reading.adr = read_adr(path, outline)
             _check_adr(reading, reading.adr)
+            _check_spelling(reading, outline, _ADR_FIELDS)
         case "plan":
             reading.design = read_plan(path, outline)
         case "tasks":
@@ -85,8 +91,23 @@ def _read_contents(reading: Reading, outline: Outline) -> None:
             reading.index = read_index(outline)
         case "blockers":
             reading.blockers = open_blockers(outline)
+            _check_name(reading, layout.BLOCKERS)
         case "learnings":
             reading.learnings = list(read_learnings(outline))
+            _check_name(reading, layout.LEARNINGS)
+
+
+def _check_name(reading: Reading, name: str) -> None:
+    if reading.path != name:
+        message = "Builds do not read or write it under this name."
+        reading.findings.append(Finding(reading.path, 1, "document.misnamed", message, f"Name it {name}."))
+
+
+def _check_spelling(reading: Reading, outline: Outline, fields: dict[str, str]) -> None:
+    for line, key, meant in outline.misspelt(fields):
+        if not (reading.adr and reading.adr.revisit and meant == "revisit"):  # it has several names
+            message, fix = f"`{key}` is not read.", f"Write `{meant.capitalize()}:` if that is meant."
+            reading.findings.append(Finding(reading.path, line, "frontmatter.misspelt", message, fix, "warning"))
 
 
 def _check_tdd(reading: Reading, design: Design, outline: Outline) -> None:

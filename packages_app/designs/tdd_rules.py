@@ -78,7 +78,7 @@ def _placeholders(section: Section) -> Iterator[Fault]:
 
 
 def _traceability(design: Design, section: Section) -> Iterator[Fault]:
-    if not (any(section.rows()) or any(ids_in(bullet.text) for bullet in section.bullets)):
+    if not (any(table.rows for table in section.tables()) or any(ids_in(bullet.text) for bullet in section.bullets)):
         fix = "Give each requirement a table row or a `- FR-n` bullet."
         yield section.line, "section.traceability", "Requirement traceability has no row or bullet.", fix
     traced = set(ids_in("\n".join(line.text for line in section.prose)))
@@ -113,6 +113,8 @@ def _touched_files(design: Design, section: Section) -> Iterator[Fault]:
             yield line, "touched-files-malformed", "This bullet has no path.", "Write it as - `path` — purpose."
         elif not layout.is_inside(path):
             yield line, "touched-files-malformed", f"{path} is outside the repository.", "Give a path from its root."
+        elif "." not in path and re.match(r"[^\s`:]+( [^\s`(:—\u2013-]\S*)*? [^\s`(]+\.\w+\s+[—\u2013-]", bullet):
+            yield line, "touched-files-malformed", f"The path is read as {path}.", "Put all of it in backticks."
 
 
 def _estimates(design: Design, section: Section) -> Iterator[Fault]:

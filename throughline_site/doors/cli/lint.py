@@ -9,7 +9,7 @@ import click
 from decisions_app.documents import layout
 from decisions_app.documents.adrs import Adr
 from decisions_app.documents.findings import Finding
-from packages_app.designs.library import Library
+from packages_app.designs.library import Library, list_commit, spelt
 from packages_app.designs.lint import lint as find_faults
 from throughline_site.core import branches
 from throughline_site.core.git import find_repository
@@ -39,7 +39,7 @@ def lint(paths: tuple[Path, ...], github: bool, as_json: bool) -> None:
     for one in chosen:
         if not any(Path(reading.path).is_relative_to(one) for reading in library.readings) and (root / one).is_file():
             raise Invalid(f"{one} is not a design document; TDDs and ADRs are named NNNN-slug.md.")
-    findings = [finding for finding in find_faults(library, _approved(root)) if is_chosen(finding.path)]
+    findings = [finding for finding in find_faults(library, *_at_fork(root, library)) if is_chosen(finding.path)]
     errors = sum(finding.severity == "error" for finding in findings)
     if as_json:
         designs, decisions = (
@@ -69,14 +69,17 @@ def _within(root: Path, path: Path) -> str:
     return place.relative_to(root).as_posix()
 
 
-def _approved(root: Path) -> list[Adr]:
-    """The ADRs where this branch left the integration branch. Without that history there are none."""
-    if (root / layout.ADR_FOLDER).is_dir() and (root / ".git").exists():
+def _at_fork(root: Path, library: Library) -> tuple[list[Adr], list[str]]:
+    """The ADRs, and the paths of all documents, where this branch left the integration branch, if that is known."""
+    adrs: list[Adr] = []
+    ours, has_history = spelt(root, layout.ADR_FOLDER), any(one.is_history for one in library.designs)
+    if ((root / ours).is_dir() or has_history) and (root / ".git").exists():
         with suppress(Invalid):
             base = branches.git(root, "merge-base", "HEAD", branches.integration(root).commit)
-            if branches.git(root, "diff", "--name-only", base, "--", layout.ADR_FOLDER):
-                return Library.at_commit(root, base, only="adr").decisions
-    return []
+            if branches.git(root, "diff", "--name-only", base, "--", ours):
+                adrs = Library.at_commit(root, base, only="adr").decisions
+            return adrs, list(list_commit(root, base)) if has_history else []
+    return [], []
 
 
 def _annotation(finding: Finding) -> str:

@@ -9,17 +9,16 @@ from django.utils import timezone
 from filelock import FileLock
 
 from decisions_app.documents import layout
-from decisions_app.documents.adrs import index_rows
+from decisions_app.documents.adrs import index_tables, mend_index
 from decisions_app.documents.outline import Unreadable, decode, read_outline
 from decisions_app.revisiting import HOW_TO_WRITE, read_rule
-from packages_app.designs.library import Library
+from packages_app.designs.library import Library, spelt
 from packages_app.models import Package
 from throughline_site.core import branches
 from throughline_site.core.files import write_atomically
 from throughline_site.core.git import Repository
 from throughline_site.core.refusals import Conflict, Invalid, NotFound
 
-_TABLE = re.compile(r"(?im)^(\|[^|\n]*\|[^|\n]*\|\s*Status\s*\|.*\n\|[ |:-]+)(?:\r?\n|\Z)((?:\|.*(?:\n|\Z))*)")
 TDD_SECTIONS = (
     *("Approach", "Components & interfaces", "Data & state", "Sequencing / implementation plan"),
     *("Failure modes & edge cases", "Verification plan", "Evaluation rubric", "Requirement traceability"),
@@ -53,7 +52,8 @@ def write_adr(
         adrs = Library.in_folder(root).decisions
         _refuse_repeat(origin, {adr.origin: adr.path for adr in adrs})
         folders = [layout.folder_of(adr.path) for adr in adrs]
-        folder = layout.ADR_FOLDER if layout.ADR_FOLDER in folders or not folders else folders[0]
+        ours = spelt(root, layout.ADR_FOLDER)
+        folder = ours if ours in folders or not folders else folders[0]
         standing = {
             one.number: (one.path, one.status_line, one.status) for one in adrs if layout.folder_of(one.path) == folder
         }
@@ -66,7 +66,7 @@ def write_adr(
             root,
             {path: _document(f"{number:04}. ", title, header, sections)} | _flips(root, standing, supersedes, number),
         )
-        if folder == layout.ADR_FOLDER:
+        if folder == ours:
             write_index(root)
     return path
 
@@ -87,7 +87,8 @@ def write_tdd(
             for one in library.designs
             if one.number is not None
         }
-        number = _next_number(root, layout.TDD_FOLDER)
+        folder = spelt(root, layout.TDD_FOLDER)
+        number = _next_number(root, folder)
         revision = ""
         with suppress(branches.GitFailed):  # before the first commit
             revision = branches.last_commit(root, "HEAD", library.prd_path)[:12]
@@ -99,7 +100,7 @@ def write_tdd(
             left_out = f"\n\nOut of scope: {package.out_of_scope}" if package.out_of_scope else ""
             sections |= {"Approach": package.goal + left_out, "Verification plan": package.acceptance_criteria}
             sections["Touched files"] = "\n".join(f"- `{glob}`" for glob in package.paths_glob)
-        path = f"{layout.TDD_FOLDER}/{number:04}-{layout.slug(title)}.md"
+        path = f"{folder}/{number:04}-{layout.slug(title)}.md"
         text = _document(f"TDD {number:04}: ", title, header, sections)
         _write(root, {path: text} | _flips(root, standing, supersedes, number))
     return path
@@ -109,19 +110,18 @@ def write_index(root: Path) -> str:
     """Only the table's rows are replaced; whatever is written around them stays."""
     library = Library.in_folder(root)
     for reading in (*library.of_kind("adr"), *library.of_kind("index")):
-        if not (reading.is_sound or reading.adr) and layout.folder_of(reading.path) == layout.ADR_FOLDER:
+        if not (reading.is_sound or reading.adr) and layout.folder_of(reading.path).lower() == layout.ADR_FOLDER:
             raise Invalid(f"The index was left as it is. {reading.findings[0]}")
-    adrs = [adr for adr in library.decisions if layout.folder_of(adr.path) == layout.ADR_FOLDER]
-    path = next((one.path for one in library.of_kind("index")), layout.ADR_INDEX)
+    adrs = [adr for adr in library.decisions if layout.folder_of(adr.path).lower() == layout.ADR_FOLDER]
+    path = next((one.path for one in library.of_kind("index")), f"{spelt(root, layout.ADR_FOLDER)}/INDEX.md")
     text = (root / path).read_bytes().decode() if (root / path).exists() else layout.EMPTY_INDEX
     end = "\r\n" if "\r\n" in text else "\n"
-    if not _TABLE.search(text):
-        text = end.join([text.rstrip(), "", *layout.EMPTY_INDEX.splitlines()[-2:]])
-
-    def with_rows(table: re.Match[str]) -> str:
-        return "".join(line + end for line in (table[1], *index_rows(adrs, table[2].splitlines())))
-
-    _write(root, {path: _TABLE.sub(with_rows, text, count=1)})
+    if not (tables := index_tables(read_outline(decode(text.encode())))):
+        text = end.join([text.rstrip(), "", *layout.EMPTY_INDEX.splitlines()[-2:], ""])
+        tables = index_tables(read_outline(decode(text.encode())))
+    lines = re.split(r"\r\n|\r|\n", text.rstrip("\r\n"))
+    mend_index(lines, tables, adrs)
+    _write(root, {path: end.join([*lines, ""])})
     return path
 
 
@@ -169,7 +169,8 @@ def _contained(text: str) -> str:
     text = "\n".join(text.strip().splitlines())
     with suppress(Unreadable):
         outline = read_outline(decode(f"## First\n\n{text}\n\n## Last".encode(errors="replace")))
-        if [section.heading for section in outline.sections[1:]] == ["First", "Last"] and "<!--" not in text:
+        headings = [section.heading for section in outline.sections[1:]]
+        if headings == ["First", "Last"] and not outline.unclosed_fence and "<!--" not in text:
             return text
     return "\n".join(f"> {line}".rstrip() for line in text.split("\n"))
 

@@ -31,10 +31,12 @@ class Snapshot:
     def __init__(self, root: Path, commit: str, mirror: Mirror) -> None:
         self.root, self.commit = root, commit
         self.listing = list_commit(root, commit)
-        stored = Document.of(mirror.project_id).filter(removed=False).values_list("path", "blob", "reading")
+        stored = Document.of(mirror.project_id).filter(removed=False).values_list("path", "blob", "reading", "status")
+        built = {one for path, blob, _, status in stored if status == "implemented" for one in (path, blob)}
+        self._finished = {path for path, (_, blob) in self.listing.items() if path in built or blob in built}
         self.readings = {
             path: msgspec.msgpack.decode(reading, type=Reading)
-            for path, blob, reading in stored
+            for path, blob, reading, _ in stored
             if mirror.reader == reader() and self.listing.get(path, ("", ""))[1] == blob
         }
         fresh = [path for path in self.listing if path not in self.readings]
@@ -45,7 +47,7 @@ class Snapshot:
 
     @cached_property
     def library(self) -> Library:
-        return Library(list(self.readings.values()))
+        return Library(list(self.readings.values()), self._finished)
 
     @cached_property
     def designs(self) -> dict[str, Design]:

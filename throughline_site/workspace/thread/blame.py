@@ -221,8 +221,9 @@ class _Search:
     def _ignored_commits(self) -> list[str]:
         """Read here, because git gives up on a file with a byte order mark or a short id."""
         file = self.root / IGNORE_FILE
-        text = file.read_bytes().decode("utf-8-sig", "replace") if file.is_file() else ""
-        return re.findall(r"(?m)^\s*([0-9a-f]{7,64})\b", text.lower())
+        # Ids are ASCII, so this also reads the UTF-16 that PowerShell appends.
+        text = file.read_bytes().decode("ascii", "ignore").replace("\0", "") if file.is_file() else ""
+        return re.findall(r"(?m)(?:^|\r)\s*([0-9a-f]{7,64})\b", text.lower())
 
     def _before(self, version: Version, numbers: set[int], *options: str) -> list[Blamed]:
         """The lines that git can hand to the commit's parents."""
