@@ -54,7 +54,8 @@ def test_a_failed_job_is_listed_and_can_be_retried(watched):
     (job,) = wait_for(lambda: watched.json("workers", "failed")["results"])
 
     assert "render_checkout" in watched.browser().send("GET", "/workers/")[1]
-    assert [worker["status"] for worker in watched.json("workers", "list")["results"]] == ["live"]
+    (worker,) = watched.json("workers", "list")["results"]
+    assert (worker["status"], worker["projects"]) == ("live", [watched.repo.name])
     assert watched.json("workers", "retry", job["id"])["failures"] == 0
     (watched.repo / ".docs").unlink()
     wait_for(lambda: not watched.json("workers", "failed")["results"])

@@ -11,7 +11,7 @@ from throughline_site.core import config, jobs, team
 from throughline_site.core.arguments import Number
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.logs import redacted
-from throughline_site.core.models import Job, Machine, Queue
+from throughline_site.core.models import Checkout, Job, Machine, Queue
 from throughline_site.core.operations import operation
 from throughline_site.core.refusals import NotFound
 from throughline_site.core.running import announced_server
@@ -26,6 +26,7 @@ class WorkerView(msgspec.Struct):
     version: str
     seen_at: datetime | None
     queues: dict[str, int]
+    projects: list[str]  # of which it has a checkout
 
 
 class JobView(msgspec.Struct):
@@ -49,6 +50,7 @@ def list_workers(caller: Caller) -> Workers:
     """List each machine's worker, with the jobs in its queues."""
     waiting = Job.objects.values_list("machine", "queue").annotate(Count("pk")).order_by()
     counts = {(machine, queue): count for machine, queue, count in waiting}
+    held = sorted(set(Checkout.objects.filter(wired=True).values_list("machine", "project__name")))
     if team.services():
         machines, live = list(Machine.objects.order_by("name")), set(Machine.live())
     else:
@@ -63,6 +65,7 @@ def list_workers(caller: Caller) -> Workers:
                 one.version,
                 one.seen_at,
                 {queue: counts.get((one.pk, queue), 0) for queue in Queue.values},
+                [project for machine, project in held if machine == one.pk],
             )
             for one in machines
         ]
