@@ -14,6 +14,7 @@ from tests.support.services import shared_team
 from throughline_site.core import config
 from throughline_site.core.credentials import server_address
 from throughline_site.core.refusals import Invalid
+from throughline_site.core.running import RunningServer
 from throughline_site.doors import guard
 
 PROXY = {"Host": "team.example", "X_Forwarded_For": "192.0.2.7"}
@@ -105,6 +106,17 @@ def test_a_link_names_an_address_that_a_browser_can_open(monkeypatch, public, st
     monkeypatch.setenv("THROUGHLINE_PUBLIC_URL", public)
 
     assert (server_address(), "team.example" in config.allowed_hosts()) == (start, bool(public))
+
+
+@pytest.mark.parametrize(
+    ("its", "start"),
+    [({}, "http://127.0.0.1:9"), ({"THROUGHLINE_PUBLIC_URL": "https://Team.example/"}, "https://team.example")],
+)
+def test_a_link_names_the_running_servers_address_though_this_shell_lacks_it(monkeypatch, its, start):
+    server = RunningServer(1, "0.0.0.0", 9, "", False, [], "", its)
+    monkeypatch.setattr("throughline_site.core.credentials.announced_server", lambda: server)
+
+    assert server_address() == start
 
 
 @pytest.mark.parametrize("name", ["THROUGHLINE_PUBLIC_URL", "THROUGHLINE_TRUSTED_PROXIES"])

@@ -67,7 +67,11 @@ def server_address() -> str:
     """Where a link should send a browser."""
     server = announced_server()
     host = "127.0.0.1" if config.host() in config.EVERY_INTERFACE else config.host()
-    return config.public_url() or (server.url if server else url_of(host, config.port()))
+    if server is None:
+        return config.public_url() or url_of(host, config.port())
+    # A service has settings that the shell of a command may lack.
+    its_own = config.public_url.read(server.environment.get(config.public_url.name, ""))
+    return config.public_url() or its_own or server.url
 
 
 def issue_login_path(role: Role = Role.OWNER) -> str:
