@@ -8,7 +8,9 @@ from django.utils import timezone
 from throughline_site.core import journal
 from throughline_site.core.arguments import MAX_NAME, MAX_TITLE
 from throughline_site.core.callers import Caller
+from throughline_site.core.models import OnAMachine
 from throughline_site.core.records import MirroredRecord, Record, StatusRecord
+from throughline_site.core.relays import LAPTOP_TAG
 
 DEFAULT_PRIORITY = 2
 
@@ -112,7 +114,7 @@ class Package(MirroredRecord):
         return entry
 
 
-class Claim(models.Model):
+class Claim(OnAMachine):
     """One spell of work on a package. It outlives the session's transcript, and ties commits to the package."""
 
     package = models.ForeignKey(Package, models.PROTECT, related_name="claims")
@@ -125,6 +127,12 @@ class Claim(models.Model):
 
     def __str__(self) -> str:
         return f"claim of {self.package.key} by {self.holder}"
+
+    @property
+    def place(self) -> str:
+        """Its worktree, tagged if it is on another machine, which may have the same paths. A laptop tags its own."""
+        is_plain = self.is_here or not self.worktree or LAPTOP_TAG.match(self.worktree)
+        return self.worktree if is_plain else f"{self.machine}:{self.worktree}"
 
 
 class Wait(models.Model):

@@ -33,7 +33,7 @@ def requires_gates(project_id: int) -> bool:
 
 
 def _as_this_clone_has_it(project_id: int) -> bool:
-    """Asks git only after a branch has moved, since this runs inside a tool call's transaction."""
+    """Asks git only after a branch has moved, since tool calls share one thread."""
     try:
         checkout = Checkout.home_of(project_id)
         known = _known.get(checkout.path, _Known("", [], False))

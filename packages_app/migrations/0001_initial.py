@@ -2,6 +2,8 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
+import throughline_site.core.team
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -144,6 +146,10 @@ class Migration(migrations.Migration):
             name="Claim",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "machine",
+                    models.CharField(default=throughline_site.core.team.machine_id, editable=False, max_length=32),
+                ),
                 ("holder", models.TextField()),
                 ("session", models.CharField(blank=True, db_index=True, max_length=120)),
                 ("worktree", models.TextField(blank=True)),
@@ -157,6 +163,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "abstract": False,
+            },
         ),
         migrations.CreateModel(
             name="PackageLabel",

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 import msgspec
+from django.db import transaction
 from django.utils import timezone
 
 from packages_app import claims, graph, policy
@@ -54,9 +55,17 @@ def reopen_package(caller: Caller, id: Name, reason: Text = "") -> PackageView:
     return move(caller, package, to, CLOSED, "Reopened", reason, verified=False, **_UNCLAIMED)
 
 
-@operation(by=Role.AGENT, tool_for=AGENTS, route="POST packages/{id}/status", command="package set-status")
+@operation(
+    by=Role.AGENT, atomic=False, tool_for=AGENTS, route="POST packages/{id}/status", command="package set-status"
+)
 def set_package_status(caller: Caller, id: Name, new_status: Status) -> PackageView:
     """Claim a ready package (in-progress), then close it (done or abandoned)."""
+    needs_gates = new_status == Status.DONE and policy.requires_gates(caller.project_id)  # which may ask git
+    return _set_status(caller, id, new_status, needs_gates=needs_gates)
+
+
+@transaction.atomic
+def _set_status(caller: Caller, id: str, new_status: Status, *, needs_gates: bool) -> PackageView:
     package = Package.find(caller, id)
     is_taken_over = carry_on(caller, package)
     if new_status == Status.IN_PROGRESS:
@@ -69,7 +78,7 @@ def set_package_status(caller: Caller, id: Name, new_status: Status) -> PackageV
     package.refuse_if_mirrored()
     if package.status == Status.IN_PROGRESS and package.is_held_by_a_build:
         raise WrongState(f"The {package} is held by {package.holder}; it becomes done when its branch is merged.")
-    if new_status == Status.DONE and policy.requires_gates(caller.project_id):
+    if needs_gates:
         raise WrongState(
             f"This project requires the gates; pass the branch of {package} to submit_branch, then merge it."
         )
@@ -113,7 +122,7 @@ def carry_on(caller: Caller, package: Package) -> bool:
 
 def _claim_here(caller: Caller, package: Package) -> Claim | None:
     claim = claims.claim_on(package) if caller.worktree else None
-    return claim if claim and claim.worktree == caller.worktree else None
+    return claim if claim and claim.place == caller.worktree else None
 
 
 def _is_left_here(caller: Caller, package: Package) -> bool:

@@ -7,7 +7,7 @@ from unittest import mock
 
 import msgspec
 import pytest
-from django.db import OperationalError, transaction
+from django.db import OperationalError, connection, transaction
 from django.utils import timezone
 
 from decisions_app.models import Mirror
@@ -19,15 +19,16 @@ from gates_app.builds.runner import Runner
 from gates_app.models import Run
 from gates_app.services.runs import cancel_build, get_build_status, pause_build
 from gates_app.services.starting import approve_commands, plan_build, resume_build, start_build, submit_branch
-from packages_app.services.lifecycle import set_package_status
+from packages_app.services.lifecycle import release_package, set_package_status
 from tests.support.documents import CLEAN, PRD, tdd
-from throughline_site.core import errands, jobs, team
+from throughline_site.core import branches, errands, jobs, team
 from throughline_site.core.models import Checkout, Errand, Job, Machine
 from throughline_site.core.refusals import Forbidden, NotFound, WrongState
 from throughline_site.doors.cli.build_output import run_text
 from throughline_site.doors.dashboard.pages.builds import builds
 from throughline_site.doors.dashboard.regions import Visit
 from throughline_site.workspace import notices
+from throughline_site.workspace.context import active_context, context_to_save
 from throughline_site.workspace.design.sync import sync_project
 from throughline_site.workspace.models import Notice
 from throughline_site.workspace.services.design import get_design_brief, sync_documents
@@ -335,3 +336,29 @@ def test_agents_get_the_teams_addresses_under_no_name(office):
     os.environ.update(secret, THROUGHLINE_REDIS_URL=ADDRESSES[1], USER="other")
 
     assert confinement.clean_environment().keys() & {*secret, "THROUGHLINE_REDIS_URL", "USER"} == {"USER"}
+
+
+@pytest.mark.parametrize(("worktree", "is_the_same"), [("/srv/shop", False), ("laptop-0a1b:/srv/shop", True)])
+def test_a_path_is_one_worktree_only_on_one_machine(office, agent, make_package, worktree, is_the_same):
+    key, later = make_package("ready").key, agent._replace(session="s2", worktree=worktree)
+    with office.on("a"):
+        set_package_status(agent._replace(worktree=worktree), key, "in-progress")
+        assert "This worktree's package" in active_context(agent.project_id, "s2", worktree)
+
+    with office.on("b"):  # a laptop's calls may come through any web process
+        assert ("This worktree's package" in active_context(agent.project_id, "s2", worktree)) == is_the_same
+        assert (context_to_save(agent.project_id)["leads"][0]["worktree"] == worktree) == is_the_same
+        with contextlib.nullcontext() if is_the_same else pytest.raises(Forbidden, match="held by session s1"):
+            release_package(later, key)
+
+
+def test_git_is_not_asked_about_the_gates_under_the_write_lock(office, agent, make_package, monkeypatch):
+    office.add("a")
+    key, held, integration = make_package("in-progress").key, [], branches.integration
+    monkeypatch.setattr(
+        branches, "integration", lambda root: held.append(connection.in_atomic_block) or integration(root)
+    )
+
+    with office.on("a"):
+        assert set_package_status(agent, key, "done").status == "done"
+    assert held == [False]

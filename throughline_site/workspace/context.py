@@ -87,6 +87,7 @@ def active_context(project_id: int, session: str = "", worktree: str = "") -> st
     """With a session or a worktree that has a package in hand, that package comes first."""
     moment = _moment(project_id)
     claims = _THEIRS.objects(project=project_id, session=session, worktree=worktree) if session or worktree else []
+    claims = [one for one in claims if one.place == worktree or (session and one.session == session)]
     found = leads.own_among(claims, session, worktree, bulletins.liveness)
     lead = found[1] + _lead_as_of(found[0].package_id, moment) if found else ""
     head, rest = _as_of(project_id, moment, size(lead))
@@ -96,7 +97,7 @@ def active_context(project_id: int, session: str = "", worktree: str = "") -> st
 def context_to_save(project_id: int) -> dict[str, Any]:
     """The parts from which a hook puts the same context together with no server."""
     held = _held(project_id).exclude(session="", worktree="")[:_MOST_SAVED_LEADS]
-    saved = [{"session": one.session, "worktree": one.worktree, "text": _lead(one.package)} for one in held]
+    saved = [{"session": one.session, "worktree": one.place, "text": _lead(one.package)} for one in held]
     reserved = max((size(one["text"]) + leads.LONGEST_OPENING for one in saved), default=0)
     head, rest = _as_of(project_id, _moment(project_id), reserved)
     next_due = _binding(project_id).filter(revisit_on__gt=timezone.localdate()).aggregate(on=Min("revisit_on"))["on"]

@@ -13,6 +13,7 @@ from xxhash import xxh3_64_hexdigest
 
 from decisions_app.models import Decision, DecisionStatus
 from packages_app.claims import MOST_OPEN, open_claims
+from packages_app.models import Claim
 from throughline_site.core import globs, journal
 from throughline_site.core.markdown import inline, quote
 from throughline_site.core.prepared import Prepared, Slot
@@ -73,12 +74,15 @@ def rulings_over(project_id: int, paths: list[str]) -> list[Ruling]:
 def _as_of(project_id: int, _last_change: tuple[int, datetime | None]) -> Guide:
     rulings = _rulings(project_id, _state_of_decisions(project_id))
     columns = ("package__key", "package__title", "package__paths_glob", "package__source", "holder", "session")
-    rows = open_claims().filter(package__project=project_id).values_list(*columns, "worktree")[:MOST_OPEN]
-    packages = [
-        Work(key, paths, source, title_line(key, title), inline(holder), session, worktree)
-        for key, title, paths, source, holder, session, worktree in rows
-    ]
+    claims = open_claims().filter(package__project=project_id).only(*columns, "machine", "worktree")[:MOST_OPEN]
+    packages = list(map(_work, claims))
     return Guide(_digest([rulings.digest, packages]), rulings.newest_first, packages)
+
+
+def _work(claim: Claim) -> Work:
+    package = claim.package
+    line = title_line(package.key, package.title)
+    return Work(package.key, package.paths_glob, package.source, line, inline(claim.holder), claim.session, claim.place)
 
 
 def _state_of_decisions(project_id: int) -> object:

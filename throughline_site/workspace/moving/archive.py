@@ -51,6 +51,7 @@ LEFT_OUT = {
 }
 FIELDS_LEFT_OUT = {
     "package": ("waiting",),
+    "claim": ("machine",),
     "document": ("reading",),
     "run": ("machine", "root", "pid", "processes", "heartbeat_at"),
     "build": ("log_tail", "session_at_work"),

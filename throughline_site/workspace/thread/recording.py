@@ -101,7 +101,7 @@ class Recorder:
         here = [claim for claim in held if self._is_here(claim)]
         editors = [claim for claim in claims if self._has_edits(claim, path, edited.get(claim.pk, {}))]
         # An agent that claimed in the main checkout may have made a worktree since; not so the other way round.
-        possible = here or [claim for claim in held if claim.worktree in self._checkouts]
+        possible = here or [claim for claim in held if claim.place in self._checkouts]
         covering = [claim for claim in possible if self._covers(claim, path)]
         if len(editors) == 1 and editors != covering:
             # Edits through a shell are not seen, so another session's claim on the file leaves it open.
@@ -119,7 +119,7 @@ class Recorder:
     def _is_here(self, claim: Claim) -> bool:
         """A claim that came with no place may be anywhere. A removed worktree is still known by its branch."""
         if self.commit.worktree and claim.worktree:
-            return claim.worktree == self.commit.worktree
+            return claim.place == self.commit.worktree
         return not claim.branch or claim.branch == self.commit.branch
 
     def _covers(self, claim: Claim, path: str) -> bool:
