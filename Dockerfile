@@ -1,6 +1,6 @@
 FROM python:3.11-slim
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends git \
+    && apt-get install -y --no-install-recommends git openssh-client \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 throughline \
     && install -d -m 700 -o throughline /data /projects
