@@ -41,7 +41,7 @@ def _stored(details: Details) -> dict[str, object]:
     return values
 
 
-@operation(by=Role.AGENT, tool_for=BOTH, route="POST decisions", command="decision propose")
+@operation(by=Role.AGENT, tool_for=BOTH, route="POST decisions", command="decision propose", form=True)
 def propose_decision(
     caller: Caller, title: Title, context: Prose, decision: Prose, **details: Unpack[Details]
 ) -> DecisionView:
@@ -49,7 +49,7 @@ def propose_decision(
     return Decision.add(caller, title=title, context=context, decision=decision, **_stored(details)).view()
 
 
-@operation(by=Role.HUMAN, tool_for=HUMANS, route="PATCH decisions/{id}", command="decision edit")
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="PATCH decisions/{id}", command="decision edit", form=True)
 def update_decision(
     caller: Caller,
     id: Number,
@@ -66,7 +66,7 @@ def update_decision(
     return record.view()
 
 
-@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST decisions/{id}/ratify", command="decision ratify")
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST decisions/{id}/ratify", command="decision ratify", form=True)
 def ratify_decision(caller: Caller, id: Number, expected_version: Number | None = None) -> DecisionView:
     """Make a proposed decision binding on every agent."""
     decision = Decision.editable(caller, id, expected_version)
@@ -75,7 +75,7 @@ def ratify_decision(caller: Caller, id: Number, expected_version: Number | None 
     return decision.view()
 
 
-@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST decisions/{id}/reaffirm", command="decision reaffirm")
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST decisions/{id}/reaffirm", command="decision reaffirm", form=True)
 def reaffirm_decision(
     caller: Caller, id: Number, revisit_on: When = "", expected_version: Number | None = None
 ) -> DecisionView:
@@ -98,7 +98,7 @@ def reaffirm_decision(
     return decision.view()
 
 
-@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST decisions/{id}/reject", command="decision reject")
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST decisions/{id}/reject", command="decision reject", form=True)
 def reject_decision(
     caller: Caller, id: Number, reason: Text = "", expected_version: Number | None = None
 ) -> DecisionView:
@@ -108,7 +108,9 @@ def reject_decision(
     return decision.view()
 
 
-@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST decisions/{old_id}/supersede", command="decision supersede")
+@operation(
+    by=Role.HUMAN, tool_for=HUMANS, route="POST decisions/{old_id}/supersede", command="decision supersede", form=True
+)
 def supersede_decision(caller: Caller, old_id: Number, new_id: Number) -> DecisionView:
     """Replace a decision with another, which must be ratified."""
     old, new = Decision.editable(caller, old_id), Decision.find(caller, new_id)

@@ -74,7 +74,7 @@ def save_draft_document(caller: Caller, skill: Skill, text: Text) -> Saved:
     return Saved(skill, "saved", len(draft.interview))
 
 
-@operation(by=Role.AGENT, tool_for=HUMANS, route="POST drafts/{skill}/discard", command="draft discard")
+@operation(by=Role.AGENT, tool_for=HUMANS, route="POST drafts/{skill}/discard", command="draft discard", form=True)
 def discard_draft(caller: Caller, skill: Skill) -> Saved:
     """End an interview, so that the next starts afresh."""
     if draft := Draft.lookup(caller.project_id, skill):

@@ -35,7 +35,9 @@ def _where_to_commit(caller: Caller, arguments: Mapping[str, Any]) -> str:
     return a_checkout(caller, arguments) if arguments["accept"] else team.machine_id()
 
 
-@operation(by=Role.HUMAN, atomic=False, on=_where_to_commit, route="POST learnings/review", command="run learn")
+@operation(
+    by=Role.HUMAN, atomic=False, on=_where_to_commit, route="POST learnings/review", command="run learn", form=True
+)
 def review_learnings(
     caller: Caller, accept: Annotated[list[Number], Meta(max_length=MAX_ITEMS)] | None = None
 ) -> Learnings:

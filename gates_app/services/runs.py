@@ -43,7 +43,7 @@ def get_build_report(caller: Caller, id: Name | None = None) -> Markdown:
     return Markdown(run_report(Run.find(caller, id)))
 
 
-@operation(by=Role.HUMAN, route="POST runs/pause", command="run pause")
+@operation(by=Role.HUMAN, route="POST runs/pause", command="run pause", form=True)
 def pause_build(caller: Caller, id: Name | None = None) -> RunView:
     """Stop the run until it is resumed. Commits and cleared gates are kept."""
     run = _active(caller, id, "paused")
@@ -51,7 +51,7 @@ def pause_build(caller: Caller, id: Name | None = None) -> RunView:
     return run_view(run)
 
 
-@operation(by=Role.HUMAN, route="POST runs/cancel", command="run cancel")
+@operation(by=Role.HUMAN, route="POST runs/cancel", command="run cancel", form=True)
 def cancel_build(caller: Caller, id: Name | None = None) -> RunView:
     """End the run and all that it started. Its branches are kept."""
     from gates_app.builds import lease

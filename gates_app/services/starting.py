@@ -28,7 +28,7 @@ def plan_build(
     return Queue(caller, ids or [], _mode(combined, parallel), rebuild=rebuild).plan()
 
 
-@operation(by=Role.OWNER, atomic=False, runs_commands=True, on=a_builder)
+@operation(by=Role.OWNER, atomic=False, runs_commands=True, on=a_builder, form=True)
 def approve_commands(caller: Caller, digest: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]) -> Commands:
     """Allow builds to run the commands that were shown with this digest."""
     commands = commands_here(caller.project_id)
@@ -38,7 +38,7 @@ def approve_commands(caller: Caller, digest: Annotated[str, Meta(pattern="^[0-9a
     return commands
 
 
-@operation(by=Role.HUMAN, atomic=False, runs_commands=True, on=a_builder, route="POST runs")
+@operation(by=Role.HUMAN, atomic=False, runs_commands=True, on=a_builder, route="POST runs", form=True)
 def start_build(
     caller: Caller,
     ids: Names | None = None,
@@ -66,7 +66,7 @@ def submit_branch(caller: Caller, id: Name, branch: Glob) -> RunView:
     return run_view(Queue(caller, [id], Mode.SUBMITTED, submitted=branch).start())
 
 
-@operation(by=Role.HUMAN, atomic=False, runs_commands=True, on=the_runs_own, route="POST runs/resume")
+@operation(by=Role.HUMAN, atomic=False, runs_commands=True, on=the_runs_own, route="POST runs/resume", form=True)
 def resume_build(
     caller: Caller, id: Name | None = None, max_tokens: Number | None = None, max_minutes: Number | None = None
 ) -> RunView:

@@ -23,13 +23,19 @@ def record_discovery(
     return Discovery.add(caller, kind=kind, title=title, body=body, package=package).view()
 
 
-@operation(by=Role.AGENT, tool_for=BOTH, route="POST discoveries/{id}/resolve", command="discovery resolve")
+@operation(by=Role.AGENT, tool_for=BOTH, route="POST discoveries/{id}/resolve", command="discovery resolve", form=True)
 def resolve_discovery(caller: Caller, id: Number, resolution: Prose) -> DiscoveryView:
     """Close an open discovery, saying how."""
     return _close(caller, Discovery.find(caller, id), DiscoveryStatus.RESOLVED, resolution=resolution)
 
 
-@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST discoveries/{discovery_id}/absorb", command="discovery absorb")
+@operation(
+    by=Role.HUMAN,
+    tool_for=HUMANS,
+    route="POST discoveries/{discovery_id}/absorb",
+    command="discovery absorb",
+    form=True,
+)
 def absorb_discovery(
     caller: Caller, discovery_id: Number, into_kind: Literal["package", "decision"], into_id: Name
 ) -> DiscoveryView:

@@ -23,7 +23,7 @@ class Claimed(msgspec.Struct):
     package: PackageView | None
 
 
-@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/commit", command="package commit")
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/commit", command="package commit", form=True)
 def commit_package(caller: Caller, id: Name, expected_version: Number | None = None) -> PackageView:
     """Make a draft ready for agents. It needs more than 30 characters of acceptance criteria."""
     package = Package.find(caller, id)
@@ -32,7 +32,7 @@ def commit_package(caller: Caller, id: Name, expected_version: Number | None = N
     return package.view()
 
 
-@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/redraft", command="package redraft")
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/redraft", command="package redraft", form=True)
 def redraft_package(caller: Caller, id: Name, expected_version: Number | None = None) -> PackageView:
     """Return a ready package to draft, so that it can be edited."""
     return move(
@@ -40,13 +40,13 @@ def redraft_package(caller: Caller, id: Name, expected_version: Number | None = 
     )
 
 
-@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/abandon", command="package abandon")
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/abandon", command="package abandon", form=True)
 def abandon_package(caller: Caller, id: Name, reason: Prose, expected_version: Number | None = None) -> PackageView:
     """Close a package that will not be built."""
     return move(caller, Package.editable(caller, id, expected_version), Status.ABANDONED, OPEN, "Abandoned", reason)
 
 
-@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/reopen", command="package reopen")
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/reopen", command="package reopen", form=True)
 def reopen_package(caller: Caller, id: Name, reason: Text = "") -> PackageView:
     """Reopen a closed package: a done one becomes ready, an abandoned one a draft."""
     package = Package.editable(caller, id)
@@ -97,7 +97,7 @@ def claim_next(caller: Caller) -> Claimed:
     return Claimed(_claim(caller, found) if found else None)
 
 
-@operation(by=Role.AGENT, tool_for=BOTH, route="POST packages/{id}/release", command="package release")
+@operation(by=Role.AGENT, tool_for=BOTH, route="POST packages/{id}/release", command="package release", form=True)
 def release_package(caller: Caller, id: Name, reason: Text = "", expected_version: Number | None = None) -> PackageView:
     """Give up a claim: the package is ready again."""
     package = Package.find(caller, id)

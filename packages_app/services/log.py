@@ -12,7 +12,7 @@ from throughline_site.core.paging import Page, Paging, paginate
 BRIEF_ENTRY = 600
 
 
-@operation(by=Role.AGENT, tool_for=BOTH, route="POST packages/{package_id}/log", command="log add")
+@operation(by=Role.AGENT, tool_for=BOTH, route="POST packages/{package_id}/log", command="log add", form=True)
 def append_log(caller: Caller, package_id: Name, entry: Prose) -> LogEntryView:
     """Log progress on a package, so that the next session can carry on."""
     package = Package.find(caller, package_id)

@@ -70,7 +70,7 @@ def create_package(caller: Caller, id: Name, title: Title, **fields: Unpack[Fiel
     return package.view()
 
 
-@operation(by=Role.AGENT, command="add")
+@operation(by=Role.AGENT, command="add", form=True)
 def add_package(caller: Caller, title: Title, id: Name | None = None, **fields: Unpack[Fields]) -> PackageView:
     """Draft a package from just a title. Without --id it is numbered."""
     numbered = (f"PKG-{number}" for number in count(Package.next_number(caller.project_id)))
@@ -115,7 +115,7 @@ def commit_plan(caller: Caller, ids: Annotated[list[Name], Meta(min_length=1, ma
     return _as_plan(packages)
 
 
-@operation(by=Role.HUMAN, tool_for=HUMANS, route="PATCH packages/{id}", command="package edit")
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="PATCH packages/{id}", command="package edit", form=True)
 def update_package(
     caller: Caller,
     id: Name,
@@ -130,7 +130,7 @@ def update_package(
     return package.view()
 
 
-@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/triage", command="package triage")
+@operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/triage", command="package triage", form=True)
 def triage_package(
     caller: Caller,
     id: Name,

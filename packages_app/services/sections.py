@@ -17,7 +17,7 @@ AGENT_SECTIONS = ("active_packages_summary", "recent_discoveries", "latest_activ
 Version = Annotated[int, Meta(ge=0, le=MAX_NUMBER)]  # 0: the section is expected not to exist
 
 
-@operation(by=Role.AGENT, tool_for=BOTH, route="PUT sections/{section}", command="section set")
+@operation(by=Role.AGENT, tool_for=BOTH, route="PUT sections/{section}", command="section set", form=True)
 def patch_state(caller: Caller, section: Name, content: Text, expected_version: Version | None = None) -> SectionView:
     """Replace a free section. Agents: active_packages_summary, recent_discoveries or latest_activity.
     A human's current_focus opens every session.

@@ -30,7 +30,6 @@ from throughline_site.core.models import Checkout, Device, Invitation, JournalEn
 from throughline_site.core.operations import all_operations
 from throughline_site.core.services import create_token
 from throughline_site.doors.dashboard import live
-from throughline_site.doors.dashboard.actions import ACTIONS
 from throughline_site.doors.dashboard.changes import CLOCK, GROUP, follower
 from throughline_site.doors.http import guarded_sockets
 from throughline_site.doors.mcp import calls, catalogue, endpoint
@@ -130,8 +129,8 @@ def by_mcp(world, token, _browser, operation, arguments):
 def by_form(world, _token, browser, operation, arguments):
     prefix = "" if operation.machine_wide else f"/p/{world.ours.pk}"
     answer = browser.post(f"{prefix}/do/{operation.name}/", arguments)
-    assert operation.name in ACTIONS or answer.status_code == 404
-    return (answer.status_code, answer.text) if operation.name in ACTIONS else None
+    assert operation.form or answer.status_code == 404
+    return (answer.status_code, answer.text) if operation.form else None
 
 
 def state_of(side):
@@ -181,8 +180,8 @@ def test_a_role_in_one_project_gives_nothing_in_another(world):
     browser = member(world.ours.owner, "ada", "maintainer")
     people.add_member(world.theirs.owner, "ada", "agent")
 
-    for name in ACTIONS:
-        if (operation := all_operations()[name]).by is not Role.AGENT:
+    for name, operation in all_operations().items():
+        if operation.form and operation.by is not Role.AGENT:
             answer = browser.post(f"/p/{world.theirs.pk}/do/{name}/", arguments_for(operation, world.theirs))
             assert (name, answer.status_code) == (name, 403)
 

@@ -39,6 +39,7 @@ class Operation(Generic[P, R]):
     tool_for: Set[Role]
     route: str
     command: str
+    form: bool
     machine_wide: bool
     atomic: bool
     runs_commands: bool
@@ -120,6 +121,7 @@ def operation(
     tool_for: Set[Role] = frozenset(),
     route: str = "",
     command: str = "",
+    form: bool = False,
     machine_wide: bool = False,
     atomic: bool = True,
     runs_commands: bool = False,
@@ -130,6 +132,7 @@ def operation(
 
     `by` is the lowest role that may call it, and `tool_for` the roles that get it as an MCP tool.
     `route` is its method and path under /api/, and `command` its words after `throughline`.
+    With `form`, the dashboard's forms may post to it.
     The command of a `machine_wide` operation needs no project, and its caller has EVERY_PROJECT.
     One that is not `atomic` opens its own transaction, so that it holds no lock while it waits for git.
     One that `runs_commands` is refused to a caller on plain HTTP from another machine.
@@ -139,7 +142,7 @@ def operation(
 
     def declare(function: Callable[Concatenate[Caller, P], R]) -> Operation[P, R]:
         declared = Operation(
-            function, by, reads, tool_for, route, command, machine_wide, atomic, runs_commands, asked_tool, on
+            function, by, reads, tool_for, route, command, form, machine_wide, atomic, runs_commands, asked_tool, on
         )
         _registry[declared.name] = declared
         return declared

@@ -66,7 +66,7 @@ def admit(caller: Caller, name: str, role: str) -> Membership:
     return member
 
 
-@operation(by=Role.MAINTAINER, command="invite")
+@operation(by=Role.MAINTAINER, command="invite", form=True)
 def invite(caller: Caller, person: Person, role: MemberRole = "human") -> NewLink:
     """Print a link with which a person joins this project. It works once, for seven days."""
     name = _newcomer(caller, person)
@@ -81,7 +81,7 @@ def list_invitations(caller: Caller) -> Invitations:
     return Invitations([_view(one) for one in Invitation.open().filter(project=caller.project_id).order_by("name")])
 
 
-@operation(by=Role.MAINTAINER, command="members withdraw")
+@operation(by=Role.MAINTAINER, command="members withdraw", form=True)
 def withdraw_invitation(caller: Caller, id: Number) -> InvitationView:
     """Withdraw an invitation."""
     invitation = Invitation.objects.filter(project=caller.project_id, pk=id).first()
@@ -114,7 +114,7 @@ def add_member(caller: Caller, person: Person, role: MemberRole = "human") -> Me
     return MemberView(name, role)
 
 
-@operation(by=Role.MAINTAINER, command="members role")
+@operation(by=Role.MAINTAINER, command="members role", form=True)
 def set_member_role(caller: Caller, person: Person, role: MemberRole) -> MemberView:
     """Change a member's role. Their tokens are lowered with it, and never raised."""
     member = membership_of(caller, person)
@@ -129,7 +129,7 @@ def set_member_role(caller: Caller, person: Person, role: MemberRole) -> MemberV
     return MemberView(member.person_id, role)
 
 
-@operation(by=Role.MAINTAINER, command="members remove")
+@operation(by=Role.MAINTAINER, command="members remove", form=True)
 def remove_member(caller: Caller, person: Person) -> MemberView:
     """Remove a member, which revokes their tokens and closes their pages."""
     member = membership_of(caller, person)
@@ -141,7 +141,7 @@ def remove_member(caller: Caller, person: Person) -> MemberView:
     return MemberView(member.person_id, member.role)
 
 
-@operation(by=Role.OWNER, command="members reset", machine_wide=True)
+@operation(by=Role.OWNER, command="members reset", machine_wide=True, form=True)
 def reset_password(caller: Caller, person: Person) -> NewLink:
     """Print a link with which a person chooses a new password. It works once, for a day."""
     if not User.objects.filter(username=person.lower(), is_staff=False).exists():

@@ -54,7 +54,7 @@ def create_token(
     return _issue(caller, role, name, person, expires)
 
 
-@operation(by=Role.AGENT)
+@operation(by=Role.AGENT, form=True)
 def create_own_token(
     caller: Caller, role: TokenRole = "agent", name: Label | None = None, expires: Lifetime = "90d"
 ) -> NewToken:
@@ -74,13 +74,13 @@ def list_own_tokens(caller: Caller, live: bool = False, **paging: Unpack[Paging]
     return paginate(_tokens(caller, live=live).filter(person__username=_person(caller)), ("id",), _view, **paging)
 
 
-@operation(by=Role.MAINTAINER, command="tokens revoke")
+@operation(by=Role.MAINTAINER, command="tokens revoke", form=True)
 def revoke_token(caller: Caller, id: Number) -> CredentialView:
     """Revoke a token, with immediate effect."""
     return _revoke(caller, _tokens(caller), id)
 
 
-@operation(by=Role.AGENT)
+@operation(by=Role.AGENT, form=True)
 def revoke_own_token(caller: Caller, id: Number) -> CredentialView:
     """Revoke one of your own tokens."""
     return _revoke(caller, _tokens(caller).filter(person__username=_person(caller)), id)
@@ -92,7 +92,7 @@ def list_devices(caller: Caller, **paging: Unpack[Paging]) -> Page[CredentialVie
     return paginate(Device.objects.filter(revoked_at=None), ("id",), _view, **paging)
 
 
-@operation(by=Role.OWNER, command="devices revoke", machine_wide=True)
+@operation(by=Role.OWNER, command="devices revoke", machine_wide=True, form=True)
 def revoke_device(caller: Caller, id: Number) -> CredentialView:
     """Shut a browser or a phone out, and close its open pages."""
     if not Device.objects.filter(pk=id, revoked_at=None).update(revoked_at=timezone.now()):

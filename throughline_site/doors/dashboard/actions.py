@@ -11,7 +11,10 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
+from decisions_app.models import DecisionView
+from gates_app.builds.views import RunView
 from gates_app.services.learnings import Learnings
+from packages_app.models import PackageView, SectionView
 from throughline_site.core import config
 from throughline_site.core.callers import EVERY_PROJECT
 from throughline_site.core.models import Project
@@ -27,29 +30,17 @@ from throughline_site.doors.dashboard.regions import Rendered, framed, refused
 from throughline_site.doors.dashboard.values import as_typed, fingerprint
 from throughline_site.workspace.services.design import Synced
 
-# The operations that forms call, with the kind of record and the argument that names it.
-ACTIONS = {
-    **dict.fromkeys(("add_package", "update_package", "triage_package", "commit_package"), ("package", "id")),
-    **dict.fromkeys(("redraft_package", "abandon_package", "release_package", "reopen_package"), ("package", "id")),
-    **dict.fromkeys(("propose_decision", "update_decision", "ratify_decision", "reject_decision"), ("decision", "id")),
-    **dict.fromkeys(("supersede_decision", "resolve_discovery", "absorb_discovery", "append_log"), ("", "")),
-    **dict.fromkeys(("dismiss_warning", "revoke_device", "retry_job", "sync_documents"), ("", "")),
-    **dict.fromkeys(("start_build", "pause_build", "resume_build", "cancel_build"), ("run", "id")),
-    **dict.fromkeys(("approve_commands", "review_learnings", "discard_draft"), ("", "")),
-    **dict.fromkeys(("invite", "withdraw_invitation", "set_member_role", "remove_member", "reset_password"), ("", "")),
-    **dict.fromkeys(("create_own_token", "revoke_own_token", "revoke_token"), ("", "")),
-    "reaffirm_decision": ("decision", "id"),
-    "patch_state": ("section", "section"),
-}
+# A form whose operation gives one of these can open the record, and is told how it changed under the form.
+_KINDS = {PackageView: "package", DecisionView: "decision", SectionView: "section", RunView: "run"}
 
 
 @require_POST
 @paired_only
 def act(request: Any, name: str, project: int = EVERY_PROJECT) -> HttpResponseBase:
-    operation = all_operations()[name] if name in ACTIONS else None
-    if operation is None:
+    operation = all_operations().get(name)
+    if operation is None or not operation.form:
         raise Http404
-    caller = request.caller
+    caller, kind = request.caller, _KINDS.get(operation.returns, "")
     if project or not operation.machine_wide:
         if not Project.among(caller.projects).filter(pk=project).exists():
             raise Http404
@@ -60,8 +51,8 @@ def act(request: Any, name: str, project: int = EVERY_PROJECT) -> HttpResponseBa
         result = operation.run(caller, _arguments(operation, request.POST), from_text=True)
     except Refusal as refusal:
         context: dict[str, Any] = {"refusal": refusal}
-        if isinstance(refusal, Conflict) and "expected_version" in request.POST and ACTIONS[name][0]:
-            kind, id_argument = ACTIONS[name]
+        if isinstance(refusal, Conflict) and "expected_version" in request.POST and kind:
+            id_argument = operation.arguments.__struct_fields__[0]
             context |= explain(caller, name, kind, request.POST[id_argument], request.POST)
         if request.htmx:
             return render(request, "dashboard/parts/refusal.html", context, status=422)
@@ -75,7 +66,7 @@ def act(request: Any, name: str, project: int = EVERY_PROJECT) -> HttpResponseBa
     if isinstance(result, NewToken | NewLink):
         return _show_once(request, result)
     if "then_open" in request.POST:
-        target = record_path(project, ACTIONS[name][0], result.id)
+        target = record_path(project, kind, result.id)
         return HttpResponseClientRedirect(target) if request.htmx else redirect(target)
     if "then_reload" in request.POST and request.htmx:
         return HttpResponseClientRefresh()

@@ -26,7 +26,7 @@ class Synced(msgspec.Struct):
     offline: Annotated[str, Meta(description="Why origin could not be fetched, if it could not.")]
 
 
-@operation(by=Role.AGENT, atomic=False, on=a_checkout, route="POST sync", command="sync")
+@operation(by=Role.AGENT, atomic=False, on=a_checkout, route="POST sync", command="sync", form=True)
 def sync_documents(caller: Caller) -> Synced:
     """Fetch, then mirror the design documents of the integration branch."""
     from throughline_site.workspace.design.sync import sync

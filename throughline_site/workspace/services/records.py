@@ -117,7 +117,7 @@ def get_history(caller: Caller, kind: RecordKind, id: Label, **paging: Unpack[Pa
     return paginate(entries, ("id",), journal.as_change, **paging)
 
 
-@operation(by=Role.HUMAN, machine_wide=True)
+@operation(by=Role.HUMAN, machine_wide=True, form=True)
 def dismiss_warning(caller: Caller, key: Annotated[str, Meta(pattern="^[0-9a-f]{16}$")]) -> None:
     """Take a session's warning off the Now page. It stays on the session."""
     if caller.memberships is not None and not Dismissal.objects.filter(key=key).exists():

@@ -78,7 +78,7 @@ def list_failed_jobs(caller: Caller) -> FailedJobs:
     return FailedJobs([_view(job) for job in Job.objects.exclude(error="").order_by("pk")[:MOST_FAILED]])
 
 
-@operation(by=Role.OWNER, command="workers retry", machine_wide=True)
+@operation(by=Role.OWNER, command="workers retry", machine_wide=True, form=True)
 def retry_job(caller: Caller, id: Number) -> JobView:
     """Try a failed job again now."""
     if not Job.objects.filter(pk=id).update(due_at=timezone.now(), failures=0):
