@@ -11,7 +11,6 @@ from types import SimpleNamespace
 
 import pytest
 from asgiref.sync import async_to_sync, sync_to_async
-from channels.layers import get_channel_layer
 from channels.testing import WebsocketCommunicator
 from django.test import Client
 from django.urls import get_resolver, resolve
@@ -30,7 +29,7 @@ from throughline_site.core.models import Checkout, Device, Invitation, JournalEn
 from throughline_site.core.operations import all_operations
 from throughline_site.core.services import create_token
 from throughline_site.doors.dashboard import live
-from throughline_site.doors.dashboard.changes import CLOCK, GROUP, follower
+from throughline_site.doors.dashboard.changes import CLOCK, follower
 from throughline_site.doors.http import guarded_sockets
 from throughline_site.doors.mcp import calls, catalogue, endpoint
 from throughline_site.workspace.attention import attention
@@ -341,7 +340,7 @@ def test_a_removed_members_socket_gets_nothing_that_is_written_afterwards(world,
         await first_pushes(page := socket(ada, f"/p/{world.ours.pk}/board/"))
         await sync_to_async(remove_and_write)()
         await page.send_to("shown")
-        await get_channel_layer(GROUP).group_send(GROUP, {"type": "changed", "topics": [CLOCK], "at": time.monotonic()})
+        await follower._tell({CLOCK}, time.monotonic())
         messages = [await page.receive_output(20) for _ in range(2)]
         await page.disconnect()
         return [one.get("text") or one["code"] for one in messages]
