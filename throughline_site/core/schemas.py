@@ -5,14 +5,14 @@ from typing import Any
 import msgspec
 
 
-def schema_of(annotation: Any) -> dict[str, Any]:
+def schema_of(annotation: Any, *, is_result: bool = False) -> dict[str, Any]:
     """Self-contained, with an optional value shown as its type alone when it is an argument."""
     schema = msgspec.json.schema(annotation)
     definitions = schema.pop("$defs", {})
 
     def flatten(node: dict[str, Any]) -> dict[str, Any]:
         node = dict(node)
-        if "default" in node and node["default"] is None:
+        if not is_result and "default" in node and node["default"] is None:
             del node["default"]
             node |= next(choice for choice in node.pop("anyOf") if choice.get("type") != "null")
         if "$ref" in node:

@@ -48,7 +48,7 @@ class OperationSchema(AutoSchema):
                 for name, place in places.items()
             ],
             "responses": {
-                str(success_status(operation)): _json("Done", schema_of(operation.returns)),
+                str(success_status(operation)): _json("Done", schema_of(operation.returns, is_result=True)),
                 **{status: _json(meaning, _ERROR) for status, meaning in refusals.items()},
             },
         }
