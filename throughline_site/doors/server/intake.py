@@ -1,6 +1,7 @@
 """Limits on what Daphne takes in. By itself it stores a whole body, of any size, before the application hears of it."""
 
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from io import BytesIO
 from typing import Any, ClassVar
@@ -10,7 +11,7 @@ from daphne.http_protocol import WebRequest
 from daphne.ws_protocol import WebSocketProtocol
 
 from throughline_site.core import config
-from throughline_site.core.refusals import Refusal
+from throughline_site.core.refusals import Invalid, Refusal
 from throughline_site.doors.backlog import RETRY_AFTER, Busy
 from throughline_site.doors.http import TooLarge
 
@@ -64,16 +65,27 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
         self._held = size
 
     def _refuse(self, refusal: Refusal) -> None:
-        """What still comes is dropped for a moment, as most clients read no answer until they have sent it all."""
         self._is_refused, self.content = True, BytesIO()
         self._hold(0)
         self.requestHeaders.removeHeader(b"expect")
-        body, status = msgspec.json.encode({"error": refusal.coded}), HTTPStatus(refusal.http_status)
-        head = [b"HTTP/1.1 %d %s" % (status, status.phrase.encode()), b"content-type: application/json"]
-        head += [b"content-length: %d" % len(body), b"connection: close"]
-        head += [b": ".join(RETRY_AFTER)] * isinstance(refusal, Busy)
-        self.transport.write(b"\r\n".join([*head, b"", body]))
-        self.channel.callLater(LINGER_SECONDS, self.transport.abortConnection)
+        _answer_and_hang_up(self.channel, refusal)
+
+
+def _answer_and_hang_up(channel: Any, refusal: Refusal) -> None:
+    """What still comes is dropped for a moment, as most clients read no answer until they have sent it all."""
+    body, status = msgspec.json.encode({"error": refusal.coded}), HTTPStatus(refusal.http_status)
+    head = [b"HTTP/1.1 %d %s" % (status, status.phrase.encode()), b"content-type: application/json"]
+    head += [b"content-length: %d" % len(body), b"connection: close"]
+    head += [b": ".join(RETRY_AFTER)] * isinstance(refusal, Busy)
+    channel.transport.write(b"\r\n".join([*head, b"", body]))
+    channel.dataReceived = lambda data: None
+    channel.callLater(LINGER_SECONDS, channel.transport.abortConnection)
+
+
+def _refuse_long_line(channel: Any, line: bytes) -> None:
+    """Twisted would hang up without a word."""
+    limit = f"{channel.MAX_LENGTH >> 10} KiB"
+    _answer_and_hang_up(channel, Invalid(f"The address or a header is over the limit of {limit}; shorten it."))
 
 
 class BoundedSocket(WebSocketProtocol):  # type: ignore[misc]
@@ -90,9 +102,10 @@ def bound(server: Any) -> None:
     build = server.http_factory.buildProtocol
 
     def build_bounded(address: Any) -> Any:
-        channel = build(address)
-        channel.requestFactory = BoundedRequest
-        return channel
+        protocol = build(address)
+        protocol.requestFactory = BoundedRequest
+        protocol._channel.lineLengthExceeded = partial(_refuse_long_line, protocol._channel)
+        return protocol
 
     server.http_factory.buildProtocol = build_bounded
     server.ws_factory.protocol = BoundedSocket
