@@ -48,6 +48,7 @@ if _services := team.services():
         broker_url=_services.redis_url,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
+        broker_channel_error_retry=True,  # or an error reply, as in a failover, ends the worker with status 0
         broker_transport_options={"socket_connect_timeout": 2, "socket_keepalive": True, "max_retries": 0},
     )
 else:

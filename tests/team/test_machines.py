@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from redis import Redis
 
 from tests.support.sandbox import COMMAND, CRITERIA, Http, Sandbox, text_of, wait_for
 from tests.support.services import Team
@@ -104,6 +105,21 @@ def test_calls_and_files_go_on_without_redis_and_after_the_database_restarts(tea
 
     human.call("create_package", id="b", title="After a restart")
     wait_for(lambda: "After a restart" in state_of(box))
+
+
+def test_a_worker_outlives_an_error_that_redis_answers_with(team, machine):
+    box = machine("one", worker=[COMMAND, "worker"])
+    with Redis.from_url(team.redis.url) as client:
+
+        def waiting():
+            return {one["id"] for one in client.client_list() if one["cmd"] == "brpop"}
+
+        wait_for(waiting)
+        (first,) = waiting()
+        wait_for(lambda: client.client_unblock(first, error=True))  # as a failover does
+
+        wait_for(lambda: waiting() - {first} or box.worker.poll() is not None)
+    assert box.worker.poll() is None
 
 
 def test_the_home_keeps_the_addresses_and_no_client_setting_does(team, machine):
