@@ -13,7 +13,7 @@ from tests.support.designs import ADR, ADR_PATH, CRITIQUE, PRD, TDD, TDD_PATH, a
 from tests.support.sandbox import text_of
 from tests.support.scripted_model import ScriptedModel
 
-URL = "https://forge.example/shop/7"
+URL = "https://forge.example/dev/shop/pull/7"
 # It lists a stranger's request from a fork's branch of the same name, and ours once it has been created.
 STAND_IN = f"""#!{sys.executable}
 import json, pathlib, sys
@@ -113,7 +113,10 @@ def test_a_prd_lists_what_it_makes_stale_and_what_was_waived(shop):
     assert not has_draft(shop)
 
 
-@pytest.mark.parametrize(("program", "update"), [("gh", ["pr", "edit", "7"]), ("glab", ["mr", "update", "7"])])
+@pytest.mark.parametrize(
+    ("program", "update"),
+    [("gh", ["api", "repos/dev/shop/pulls/7", "--method=PATCH"]), ("glab", ["mr", "update", "7"])],
+)
 def test_one_pull_request_is_opened_and_a_repeat_updates_it(shop, origin, program, update):
     set_state(shop, program, "ready")
     revise_prd(shop)
