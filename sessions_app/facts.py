@@ -33,7 +33,7 @@ class Edit(Struct, array_like=True, gc=False):
     at: float
     path: str
     anchors: list[int] | None  # None: it writes the whole file
-    succeeded: bool = True
+    succeeded: bool | None = None  # None until it is answered
 
 
 class Loop(Struct):

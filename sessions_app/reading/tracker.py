@@ -64,11 +64,12 @@ class Tracker(msgspec.Struct):
     def edit(self, at: float, call_id: str, cwd: str, path: str, anchors: list[int] | None) -> None:
         if path:
             absolute = os.path.normpath(path if path[0] == "/" else os.path.join(cwd, path))  # noqa: PTH118
-            self.edits.setdefault(call_id, []).append(Edit(at, absolute[:4096], anchors))
+            succeeded = None if call_id else True  # no answer can name a call without an id
+            self.edits.setdefault(call_id, []).append(Edit(at, absolute[:4096], anchors, succeeded))
 
     def edit_ended(self, call_id: str, *, succeeded: bool) -> None:
         for edit in self.edits.get(call_id, ()):
-            edit.succeeded &= succeeded
+            edit.succeeded = succeeded and edit.succeeded is not False
         if succeeded:
             self.loop_finder.runs.clear()
 

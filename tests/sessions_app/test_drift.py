@@ -11,6 +11,7 @@ def test_only_edits_outside_the_paths_while_the_package_is_held_are_drift(machin
     for path in ("src/tax/a.py", "tests/test_a.py", "web/a.test.ts", "../tmp/x", ".claude/worktrees/w/src/tax/b.py"):
         claude.edit(f"/shop/{path}")
     claude.edit("/shop/refused.py", error=True)
+    claude.ask("Edit", file_path="/shop/unanswered.py", old_string="a", new_string="b")
     assert machine.warnings(claude) == []
 
     (warning,) = machine.show(claude.edit("/shop/web/a.ts").edit("/shop/web/b.ts")).warnings

@@ -104,7 +104,9 @@ def test_a_patch_sent_through_the_shell_is_an_edit(machine, command):
     arguments = {"command": [word.format(patch) for word in command], "workdir": "src"}
 
     codex.add("response_item", type="function_call", name="shell", arguments=json.dumps(arguments), call_id="c1")
+    assert machine.warnings(claude) == []  # it may yet be refused
 
+    codex.add("response_item", type="function_call_output", call_id="c1", output="Exit code: 0")
     assert machine.warnings(claude) == ["collision"]
 
 
