@@ -15,6 +15,8 @@ from tests.support.imports import DATA, log_of, notes_of, package, queue, run_im
 from tests.support.trackers import TIME, insert
 from throughline_site.core.refusals import Invalid
 from throughline_site.workspace.moving.files import gather
+from throughline_site.workspace.moving.front_matter import read_file
+from throughline_site.workspace.moving.readers.markdown import SECTIONS, texts_of
 from throughline_site.workspace.services import get_history, search
 from throughline_site.workspace.services.moving import import_records
 
@@ -361,3 +363,12 @@ def test_what_cannot_be_read_is_named_and_nothing_is_imported(human, files, mess
         import_records(human, binary_files=content)
 
     assert not Package.objects.exists()
+
+
+@pytest.mark.parametrize("heading", ["Definition of Done for v2", "Team definition of done", "Acceptance Criteria v2"])
+def test_criteria_under_a_longer_heading_stay_out_of_the_goal(heading):
+    file = read_file("a.md", f"# A\n## Goal\nShip.\n## {heading}\n- Tests pass\n".encode(), SECTIONS)
+
+    texts = texts_of(file, SECTIONS)
+
+    assert (texts["goal"], texts["acceptance_criteria"]) == ("Ship.", f"## {heading}\n\n- Tests pass")

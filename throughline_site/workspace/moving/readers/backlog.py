@@ -15,7 +15,7 @@ from throughline_site.workspace.moving.summary import Notes
 NAME = "Backlog.md"
 _FILE_NAME = re.compile(r"(?i)(?:^|/)[^\W\d]+-[0-9.]+ - [^/]*\.md$")
 _FOLDERS = {"docs", "decisions", "milestones", "tasks", "drafts", "completed"}
-_TASK = SECTIONS | {"definition of done": "acceptance_criteria", "implementation notes": "decisions_made"}
+_TASK = SECTIONS | {"implementation notes": "decisions_made"}
 _DECISION = {name: name for name in ("context", "decision", "alternatives", "consequences")}
 _DECIDED = {name: DecisionStatus(name) for name in DecisionStatus.values} | {"accepted": DecisionStatus.RATIFIED}
 _COMMENT = re.compile(r"(?ms)\s*((?:\w+: [^\n]*\n)*)---\n(.*?)\n---$")

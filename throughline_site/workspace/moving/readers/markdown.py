@@ -12,11 +12,12 @@ from throughline_site.workspace.moving.incoming import Batch, Incoming, headed
 NAME = "Markdown"
 SECTIONS = {
     **dict.fromkeys(("goal", "goals", "objective", "description"), "goal"),
-    **dict.fromkeys(("acceptance criteria", "acceptance", "done when"), "acceptance_criteria"),
+    **dict.fromkeys(("acceptance criteria", "acceptance", "done when", "definition of done"), "acceptance_criteria"),
     **dict.fromkeys(("out of scope", "non goals"), "out_of_scope"),
     **dict.fromkeys(("decisions made", "decisions"), "decisions_made"),
     **dict.fromkeys(("verification", "verification plan", "test plan"), "verification"),
 }
+_CRITERIA = re.compile(r"\b(definition of done|acceptance criteria)\b")  # with any words around them
 _NO_PACKAGE = re.compile(r"(?i)readme|index|(.*[\W_])?template")
 _FIELD = re.compile(
     r"(?mi)^(?:[-*+] +)?[*_]{0,2}(id|status|priority|labels|tags|depends[ _-]on|parent|paths|owner|created)"
@@ -89,7 +90,8 @@ def texts_of(file: MarkdownFile, sections: dict[str, str], main: str = "goal") -
     """Each known section in its field. The others follow the `main` one, under their headings."""
     texts: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for part in file.parts:
-        field = sections.get(part.name, main)
+        name = found[0] if (found := _CRITERIA.search(part.name)) else part.name
+        field = sections.get(name, main)
         is_first = part.name in sections and not any(text for _, text in texts[field])
         texts[field].append(("" if is_first else part.heading, part.text))
     return {field: headed(*texts[field]) for field in dict.fromkeys(sections.values())}
