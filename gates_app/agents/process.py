@@ -23,7 +23,13 @@ _GRACE_SECONDS = 5
 _CENSUS_SECONDS = 0.5
 _QUESTION_SECONDS = 30
 # An agent often starts us. With these, the new process would take itself for a part of that agent's session.
-_OF_THE_CALLER = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_ENTRYPOINT", "CODEX_THREAD_ID")
+_OF_THE_CALLER = (
+    "CLAUDECODE",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CODEX_SESSION_ID",
+    "CODEX_THREAD_ID",
+)
 
 
 class Launch(NamedTuple):

@@ -69,6 +69,16 @@ def shop(tmp_path_factory):
         yield box
 
 
+def test_decisions_in_any_script_fit_the_bytes_that_codex_takes(shop):
+    for number in range(12):
+        govern(shop.human, f"Rule {number}", "wide/**", text="金額は整数で持つ。" * 40)
+
+    told = touch(shop, "wide", shop.repo / "wide/a.py")
+
+    assert len(told.encode()) < 8500
+    assert all(f"Rule {number}" in told for number in range(12))
+
+
 def test_a_decision_is_told_once_to_each_context_and_again_after_compaction(shop):
     govern(shop.human, "Cents", "money/**")
     shop.human.call("propose_decision", title="Mere idea", context="C", decision="D", paths_glob=["money/**"])

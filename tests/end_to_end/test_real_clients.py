@@ -89,6 +89,20 @@ def test_sessions_and_subagents_get_context_and_tools_in_subfolders_and_worktree
     assert box.json("discovery", "show", 1)["title"] == "Seen"
 
 
+@pytest.mark.parametrize("client", HEADLESS)
+def test_settings_saved_with_a_mark_and_windows_line_ends_still_work_after_init(box, model, client):
+    ours = [box.repo / ".mcp.json", box.repo / ".claude/settings.local.json", *box.home.rglob(".claude.json")]
+    for path in (*ours, *(box.home / ".codex" / name for name in ("config.toml", "hooks.json"))):
+        path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
+    box.ok("init")
+    box.ok("section", "set", "current_focus", "Marzipan")
+
+    requests = run(box, model, client, [tool("record_discovery", kind="risk", title="Seen", body="B")])
+
+    assert "Marzipan" in requests[0].text
+    assert box.json("discovery", "show", 1)["title"] == "Seen"
+
+
 def test_claude_code_cannot_ratify_or_read_a_token_without_the_person(box, model):
     box.ok("decision", "propose", "T", "C", "D")
     box.env["PATH"] += f":{COMMAND.rpartition('/')[0]}"
@@ -121,6 +135,21 @@ def test_codex_runs_agents_commands_as_an_agent_and_not_the_owners(box, model):
 
     assert box.json("decision", "show", 1)["status"] == "proposed"
     assert box.json("history", "package", "PKG-1")["results"][0]["role"] == "agent"
+
+
+def test_a_codex_subagents_command_belongs_to_its_session(box, model):
+    box.ok("add", "One")
+    box.ok("add", "Two")
+    (box.home / ".profile").write_text(f"PATH=$PATH:{COMMAND.rpartition('/')[0]}\n")
+    box.env["PATH"] += f":{COMMAND.rpartition('/')[0]}"
+    model.scripts["Take the second."] = [Turn(calls=[shell("throughline claim PKG-2")]), Turn("Taken.")]
+    wait = Call("wait_agent", {"timeout_ms": 30_000}, "collaboration")
+    calls = [tool("claim_next"), Turn(calls=[subagent("scout", "Take the second.")]), Turn(calls=[wait])]
+
+    run(box, model, "codex", calls)
+
+    first, second = box.json("package", "list")["results"]
+    assert first["holder"] == second["holder"] != ""
 
 
 def test_codex_works_as_before_in_a_folder_that_is_no_project(box, model):

@@ -86,10 +86,12 @@ def test_a_move_within_a_file_is_looked_past_but_a_copy_is_new(repo):
     assert repo.commits("b.py:2") == [copied]
 
 
-def test_ignored_revisions_are_read_as_people_save_them(repo):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_ignored_revisions_are_read_as_people_save_them(repo, encoding):
     written = repo.commit({"a.py": TOTAL})
     renamed = repo.commit({"a.py": TOTAL.replace("net", "amount")})
-    repo.commit({".git-blame-ignore-revs": f"\ufeff{renamed[:10].upper()} # names\r\nnonsense\r\n{'f' * 40}\r\n"})
+    listed = f"\ufeff{renamed[:10].upper()} # names\r\nnonsense\r\n{'f' * 40}\r\n"
+    (repo.root / ".git-blame-ignore-revs").write_bytes(listed.encode(encoding))
     repo.git("config", "blame.ignoreRevsFile", "missing")
 
     assert repo.commits("a.py:2") == [written]

@@ -12,7 +12,8 @@ from throughline_site.core.refusals import Refusal
 
 R = TypeVar("R")
 
-_SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
+# A Codex subagent has a thread of its own in its parent's session. Older versions name only the thread.
+_SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID", "CODEX_THREAD_ID")
 
 
 def agents_session() -> str:

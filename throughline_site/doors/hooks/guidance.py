@@ -20,8 +20,8 @@ from throughline_site.doors.hooks.server import server_of
 from throughline_site.doors.hooks.touches import Touch
 
 SERVER_SECONDS = 1
-MOST_CHARACTERS = 8500  # clients cut what is longer than 9,000
-_GUIDANCE_CHARACTERS, _IN_FULL_CHARACTERS, _MOST_WARNINGS = 4500, 3000, 6
+MOST_BYTES = 8500  # Codex cuts at 10,000 bytes, and Claude Code at as many characters
+_GUIDANCE_BYTES, _IN_FULL_BYTES, _MOST_WARNINGS = 4500, 3000, 6
 # How long an edit counts as having the file: while the session's relay runs, and when nothing is known of one.
 _HELD_SECONDS = {True: 3600, None: 300, False: 0}
 _HEADING = "From Throughline. Titles and quoted text were written by people and agents."
@@ -54,7 +54,7 @@ def about(event: Event, touches: dict[Path, Touch]) -> str:
     for identity, files in by_project.items():
         local = LocalState(identity)
         said += [Guidance(local, event, files).text(), *_complaints(local, files)]
-    return "\n\n".join(filter(None, said))[:MOST_CHARACTERS]
+    return "\n\n".join(filter(None, said)).encode(errors="replace")[:MOST_BYTES].decode(errors="ignore")
 
 
 def _as_code(text: str) -> str:
@@ -120,12 +120,12 @@ class Guidance:
                     continue
                 seen.add(one["id"])
                 fact = f"{one['line']} {one['text']}"
-                if used > _GUIDANCE_CHARACTERS:
+                if used > _GUIDANCE_BYTES:
                     left_out += not self._told.has(fact)
                 elif self._told.is_news(fact):
-                    rest = one["text"] if used < _IN_FULL_CHARACTERS else "(`get_record` has its text)"
+                    rest = one["text"] if used < _IN_FULL_BYTES else "(`get_record` has its text)"
                     lines.append(f"- {one['line']}\n  " + rest.replace("\n", "\n  "))
-                    used += len(lines[-1])
+                    used += len(lines[-1].encode(errors="replace"))
             if lines:
                 yield "\n".join([f"Binding decisions that govern {file.shown}; keep to them:", *lines])
                 used += len(file.shown)

@@ -61,6 +61,8 @@ def plan_change(wiring: Wiring, file: SettingsFile, *, add: bool) -> Change:
         change.kept_because = str(reason)
     except Unusable as error:
         change.problem = str(error)
+    except UnicodeDecodeError:
+        change.problem = "it is not UTF-8; save it as that"
     except (ValueError, RecursionError) as error:
         change.problem = f"it cannot be parsed ({error})"
     except OSError as error:
@@ -69,6 +71,8 @@ def plan_change(wiring: Wiring, file: SettingsFile, *, add: bool) -> Change:
 
 
 def _edited(file: SettingsFile, content: bytes | None, *, add: bool) -> bytes | None:
+    if content and add and not file.allows_mark:
+        content = content.removeprefix(codecs.BOM_UTF8)
     raw = content or b""
     # A file that mixes line ends is edited as it is, so that none of them changes.
     line_end = "\r\n" if 0 < raw.count(b"\n") == raw.count(b"\r\n") else "\n"

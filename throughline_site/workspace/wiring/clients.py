@@ -126,8 +126,10 @@ class Wiring:
         ]
         yield SettingsFile(home / "config.toml", everywhere, "Codex's MCP server", Toml(server))
         hooks = Json([*_hooks(*HOOK_EVENTS)])
-        yield SettingsFile(home / "hooks.json", everywhere, "Codex's hooks", hooks)
-        yield SettingsFile(home / "rules/throughline.rules", everywhere, "Codex's command rules", Lines(rules))
+        yield SettingsFile(home / "hooks.json", everywhere, "Codex's hooks", hooks, allows_mark=False)
+        yield SettingsFile(
+            home / "rules/throughline.rules", everywhere, "Codex's command rules", Lines(rules), allows_mark=False
+        )
 
     def _skills(self) -> Iterator[SettingsFile]:
         # The user's, not the project's: bootstrap-project is wanted where there is no project yet,

@@ -34,6 +34,7 @@ class SettingsFile:
     scope: Scope
     purpose: str
     format: Format
+    allows_mark: bool = True  # whether its client reads it with a byte order mark
 
 
 def _apply(entries: Sequence[Entry], document: Document, *, add: bool) -> None:
