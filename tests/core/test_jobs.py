@@ -88,3 +88,14 @@ def test_a_period_has_one_turn():
     assert [jobs.is_our_turn("tidy", 60) for _ in range(3)] == [True, False, False]
     Period.objects.update(due_at=timezone.now())
     assert jobs.is_our_turn("tidy", 60)
+
+
+def test_a_failure_with_no_words_is_still_shown_and_logged(caplog):
+    def time_out():
+        raise TimeoutError
+
+    steps.append(time_out)
+
+    jobs.run(jobs.request(task, 1))
+
+    assert (Job.objects.get().error, "will be retried" in caplog.text) == ("TimeoutError", True)

@@ -98,10 +98,11 @@ def _run_while_due(row: QuerySet[Job], *, quietly: bool) -> None:
         try:
             import_string(job.task)(job.subject)
         except Exception as error:
-            if str(error) != job.error and not quietly:
-                logger.warning("%s failed and will be retried: %s", job, error, exc_info=not isinstance(error, OSError))
+            said = str(error) or type(error).__name__  # a job with no error counts as sound
+            if said != job.error and not quietly:
+                logger.warning("%s failed and will be retried: %s", job, said, exc_info=not isinstance(error, OSError))
             retry_at = timezone.now() + timedelta(seconds=min(job.failures + 1, LONGEST_RETRY_SECONDS))
-            row.update(failures=job.failures + 1, error=str(error), due_at=retry_at)
+            row.update(failures=job.failures + 1, error=said, due_at=retry_at)
             return
         # A request that came during the run keeps the row, and the loop goes round again.
         if not row.filter(requests=job.requests).delete()[0]:
