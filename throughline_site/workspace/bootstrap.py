@@ -79,7 +79,7 @@ class Setup:
         return changes
 
     def undoing_changes(self) -> list[Change]:
-        everything = replace(self.wiring, desktop=True, planner=True, format_on_edit=True)
+        everything = replace(self.wiring, desktop=True, planner=True)
         others_remain = any(folder != self.local.folder for folder in self.local.folder.parent.glob("*"))
         others_remain |= user_marker_path().exists()
         files = [file for file in everything.files() if not (others_remain and file.scope is Scope.EVERY_PROJECT)]
@@ -124,7 +124,7 @@ class UserSetup:
 
     def undoing_changes(self) -> list[Change]:
         projects_remain = any(config.home().glob("checkouts/*"))
-        everything = replace(self.wiring, format_on_edit=True).user_files()
+        everything = self.wiring.user_files()
         files = [file for file in everything if not (projects_remain and file.scope is Scope.EVERY_PROJECT)]
         return [plan_change(self.wiring, file, add=False) for file in files]
 

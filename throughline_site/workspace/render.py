@@ -47,8 +47,8 @@ def save_context_of(checkout: Checkout) -> tuple[str, int]:
     return context["text"], through
 
 
-def is_missing_files(checkout: Checkout) -> bool:
-    """A context that does not yet name a decision which has fallen due counts as missing."""
+def has_lapsed(checkout: Checkout) -> bool:
+    """Whether its files need writing though no record changed: one is gone, or a decision has fallen due."""
     saved = read_json_object(LocalState(checkout.identity_path).context_path)
     return has_expired(saved) or not all((checkout.docs / name).is_file() for name in (STATE, CONTEXT))
 

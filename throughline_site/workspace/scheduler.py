@@ -15,7 +15,7 @@ from throughline_site.core import branches, config, jobs, journal, team
 from throughline_site.core.models import Checkout
 from throughline_site.workspace import housekeeping, notices
 from throughline_site.workspace.design.sync import fetch_and_sync, sync_project
-from throughline_site.workspace.render import is_missing_files, render_checkout
+from throughline_site.workspace.render import has_lapsed, render_checkout
 from throughline_site.workspace.thread.sweep import has_work_to_link, sweep_project
 
 logger = logging.getLogger(__name__)
@@ -104,7 +104,7 @@ class Scheduler(threading.Thread):
                 self._to_link.add(checkout.project_id)
             if stamp and team.services() and jobs.is_our_turn(f"fetch {checkout.project_id}", FETCH_SECONDS):
                 jobs.request(fetch_and_sync, checkout.project_id)
-            if is_missing_files(checkout) and not jobs.jobs_of(render_checkout, checkout.pk).exists():
+            if has_lapsed(checkout) and not jobs.jobs_of(render_checkout, checkout.pk).exists():
                 jobs.request(render_checkout, checkout.pk)
         for project_id in filter(has_work_to_link, self._to_link):
             jobs.request(sweep_project, project_id)
