@@ -263,11 +263,13 @@ def test_the_badge_counts_only_ones_own_projects(world):
 
 @pytest.fixture
 def socket(monkeypatch):
-    """Real sockets, whose queries run on the test's own connection. No follower tells them of changes."""
-    monkeypatch.setattr(live, "_in_thread", lambda call, *given: asyncio.ensure_future(sync_to_async(call)(*given)))
+    """Real sockets, whose queries run on the test's own connection. The follower polls nothing for them."""
+    here = SimpleNamespace(submit=lambda call, *given: asyncio.ensure_future(sync_to_async(call)(*given)))
+    monkeypatch.setattr(live, "_thread", here)
+    monkeypatch.setattr(live, "_renderer", here)
     monkeypatch.setattr("channels.db.close_old_connections", lambda: None)
-    monkeypatch.setattr(follower, "page_opened", lambda _: None)
-    monkeypatch.setattr(follower, "page_closed", lambda: None)
+    monkeypatch.setattr(follower, "page_opened", lambda page, _: follower.pages.add(page))
+    monkeypatch.setattr(follower, "pages", set())
     live._attention_as_of.cache_clear()
 
     def open_socket(browser, path):
