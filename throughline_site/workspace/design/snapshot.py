@@ -28,16 +28,19 @@ def digest(title: str, text: str, acceptance: str) -> str:
 
 
 class Snapshot:
-    def __init__(self, root: Path, commit: str, mirror: Mirror) -> None:
+    """Without a `mirror`, every file is read and no database is used."""
+
+    def __init__(self, root: Path, commit: str, mirror: Mirror | None = None) -> None:
         self.root, self.commit = root, commit
         self.listing = list_commit(root, commit)
-        stored = Document.of(mirror.project_id).filter(removed=False).values_list("path", "blob", "reading", "status")
+        known = Document.of(mirror.project_id).filter(removed=False) if mirror else Document.objects.none()
+        stored = known.values_list("path", "blob", "reading", "status")
         built = {one for path, blob, _, status in stored if status == "implemented" for one in (path, blob)}
         self._finished = {path for path, (_, blob) in self.listing.items() if path in built or blob in built}
         self.readings = {
             path: msgspec.msgpack.decode(reading, type=Reading)
             for path, blob, reading, _ in stored
-            if mirror.reader == reader() and self.listing.get(path, ("", ""))[1] == blob
+            if mirror and mirror.reader == reader() and self.listing.get(path, ("", ""))[1] == blob
         }
         fresh = [path for path in self.listing if path not in self.readings]
         contents = branches.read_blobs(root, [self.listing[path][1] for path in fresh])

@@ -24,19 +24,13 @@ _NO_DATABASE = "Read from the repository alone: sessions and verdicts are in the
 _SHALLOW = "This clone is shallow, so commits and changed requirements are not checked; fetch its whole history."
 
 
-class _Unstored(Snapshot):
-    def __init__(self, root: Path, commit: str) -> None:
-        self.root, self.commit, self._earlier = root, commit, {}
-        self.readings = {reading.path: reading for reading in Library.at_commit(root, commit).readings}
-
-
 def trace_clone(repository: Repository, revision: str) -> Trace:
     root = repository.worktree
     try:
         commit = branches.git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
     except branches.GitFailed:
         raise Invalid(f"{revision} names no commit in {root}; commit the documents, or name another.") from None
-    snapshot, is_shallow = _Unstored(root, commit), bool(history.shallow_ends(repository))
+    snapshot, is_shallow = Snapshot(root, commit), bool(history.shallow_ends(repository))
     library = snapshot.library
     if unsound := [one.path for one in library.readings if not one.is_sound and one.kind in ("prd", "spec", "tdd")]:
         raise Invalid(f"{unsound[0]} cannot be read, so its thread is unknown; `throughline lint` says why.")
