@@ -18,7 +18,7 @@ from throughline_site.doors.cli import output
 from throughline_site.doors.cli.root import SECTIONS, command_names, root, root_for
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize("name", reference.PAGES)
