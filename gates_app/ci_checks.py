@@ -1,6 +1,9 @@
 """The ci-checks gate: the project's own tests, type checker and linter, on a clean checkout of one commit."""
 
+import os
 import re
+import shutil
+import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -23,6 +26,20 @@ def checks_at(root: Path, commit: str) -> dict[str, str]:
         name: stated.get(name, " && ".join(dict.fromkeys(found[name] for found in detected if name in found)))
         for name in CHECKS
     }
+
+
+def missing_programs(root: Path, checks: Mapping[str, str]) -> list[str]:
+    """Those that a check starts with, and that a checkout would not find. A setup command may install any."""
+    if checks.get("setup", "").strip():
+        return []
+    path = os.pathsep.join([*(str(root / folder) for folder in PROGRAM_FOLDERS), *os.get_exec_path()])
+    names = dict.fromkeys(found[1] for one in checks.values() if (found := re.match(r"\s*(\w[\w.-]*)(\s|$)", one)))
+    return [name for name in names if not shutil.which(name, path=path) and not _is_the_shells_own(name)]
+
+
+def _is_the_shells_own(name: str) -> bool:
+    asked = subprocess.run(["/bin/sh", "-c", 'command -v "$0"', name], capture_output=True, check=False)
+    return asked.returncode == 0
 
 
 def judge_checks(

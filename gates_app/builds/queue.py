@@ -164,6 +164,7 @@ class Queue:
 
     def _problems(self) -> list[str]:
         from gates_app.agents.roles import cast, preflight
+        from gates_app.ci_checks import missing_programs
 
         problems = list(preflight(cast(self.integration.settings.agents)))
         if not self.packages:
@@ -172,6 +173,11 @@ class Queue:
         if not (self.commands.checks.get("test") or self.commands.checks.get("typecheck")):
             problems.append(
                 f"No test command is known; set test under [checks] in throughline.toml on {self.integration.branch}."
+            )
+        if missing := missing_programs(self.root, self.commands.checks):
+            problems.append(
+                f"The checks need {', '.join(missing)}, which cannot be found; install that in .venv or on PATH, "
+                f"or set setup under [checks] in throughline.toml on {self.integration.branch}."
             )
         for one, other in combinations(self.packages, 2) if self.mode == Mode.PARALLEL else ():
             if meet(one.paths_glob, other.paths_glob):

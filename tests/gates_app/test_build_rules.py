@@ -10,6 +10,7 @@ from gates_app.builds.halts import NEXT_ACTIONS, Cause, Halt, Stopped
 from gates_app.builds.learnings import recorded_in
 from gates_app.builds.ledger import Ledger
 from gates_app.builds.merges import settle_merged
+from gates_app.ci_checks import missing_programs
 from gates_app.models import Learning, Run
 from gates_app.verdicts import GateResult
 from packages_app.designs.notes import read_learnings
@@ -42,6 +43,22 @@ def test_each_cause_has_a_next_action_and_is_documented(cause):
 )
 def test_files_meet_where_one_could_be_in_both(ours, theirs, expected):
     assert meet(ours, theirs) is meet(theirs, ours) is expected
+
+
+@pytest.mark.parametrize(
+    ("checks", "missing"),
+    [
+        ({"test": "no-such-runner -q", "lint": "no-such-runner"}, ["no-such-runner"]),
+        ({"setup": "make install", "test": "no-such-runner"}, []),
+        ({"test": "own -q", "lint": "cd src && own", "typecheck": ""}, []),
+        ({"test": "A=1 own", "lint": "./scripts/lint"}, []),
+    ],
+)
+def test_a_check_that_could_never_start_is_known_before_an_author_is_paid(tmp_path, checks, missing):
+    (tmp_path / ".venv/bin").mkdir(parents=True)
+    (tmp_path / ".venv/bin/own").touch(0o700)
+
+    assert missing_programs(tmp_path, checks) == missing
 
 
 def test_a_step_keeps_its_fenced_lines_and_none_of_them_starts_another():
