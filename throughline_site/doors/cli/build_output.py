@@ -19,7 +19,7 @@ def run_text(run: Json | None) -> str:
     rows = [
         [
             one["id"],
-            one["stage"] if one["status"] == "building" and one["stage"] else one["status"],
+            _standing(one),
             *("-" if gate["verdict"] == "pending" else gate["verdict"] for gate in one["gates"]),
             one["pull_request"] or one["branch"],
         ]
@@ -46,6 +46,15 @@ def run_text(run: Json | None) -> str:
     if run["learnings"]:
         parts.append(f"{len(run['learnings'])} learning(s) wait for review: `throughline run learnings`.")
     return "\n\n".join(parts)
+
+
+def progress_text(run: Json) -> str:
+    active = [f"{one['id']} {_standing(one)}" for one in run["packages"] if one["status"] == "building"]
+    return ", ".join([f"{run['percent']:3}%  {run['state']}", *filter(None, [run["halt_cause"]]), *active])
+
+
+def _standing(package: Json) -> str:
+    return str(package["stage"] if package["status"] == "building" and package["stage"] else package["status"])
 
 
 def runs_text(page: Json) -> str:

@@ -18,7 +18,7 @@ from throughline_site.core.callers import Caller
 from throughline_site.core.markdown import printable
 from throughline_site.core.refusals import Conflict, Invalid
 from throughline_site.doors.cli import output
-from throughline_site.doors.cli.build_output import commands_text, plan_text, run_text
+from throughline_site.doors.cli.build_output import commands_text, plan_text, progress_text, run_text
 from throughline_site.doors.cli.operations import caller_here, render_unless_served
 from throughline_site.doors.cli.shared import joined_here, run_there
 from throughline_site.workspace.services.design import sync_documents
@@ -135,7 +135,8 @@ def _show(
         now = run.state, [(one.status, one.stage, one.commit) for one in run.packages]
         if now != shown and not as_json:
             click.clear()
-            output.say(run_text(msgspec.to_builtins(run)) + "\n")
+            # A pipe keeps all that it is sent, and an agent that follows a run reads it all.
+            output.say((run_text if sys.stdout.isatty() else progress_text)(msgspec.to_builtins(run)))
         shown = now
         for job in revive_runners(caller.project_id) if revive else ():
             jobs.run(job)
