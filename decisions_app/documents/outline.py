@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
+from unicodedata import normalize
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -178,7 +179,7 @@ def read_outline(text: str) -> Outline:
             if token.tag == "h2":
                 headings[start] = words
             elif token.tag == "h1" and not (title.text or headings):
-                title = Line(start + 1, words)
+                title = Line(start + 1, normalize("NFC", words))
         elif token.type == "list_item_open" and token.level == 1:
             bullets[start] = end
     sections = [Section("", 1)]

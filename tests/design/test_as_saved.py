@@ -47,7 +47,8 @@ def test_decomposed_accents_are_no_change():
     def meaning(form):
         title = normalize(form, "Café crème")
         prd = reading("docs/PRD.md", PRD.replace("Add a note", title))
-        return prd.requirements, reading(ADR_PATH, adr(title=title)).adr.substance, layout.slug(title)
+        decision = reading(ADR_PATH, adr(title=title)).adr
+        return prd.requirements, decision.title, decision.substance, layout.slug(title)
 
     assert meaning("NFD") == meaning("NFC")
 
