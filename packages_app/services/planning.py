@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter
 from itertools import count
-from pathlib import PureWindowsPath
 from typing import Annotated, Any, TypedDict, Unpack
 
 import msgspec
@@ -20,6 +19,7 @@ from throughline_site.core.prepared import Prepared, Slot
 from throughline_site.core.refusals import Conflict, Invalid
 
 MAX_PLAN = 1000
+_DEVICE = re.compile(r"(con|prn|aux|nul|com[1-9]|lpt[1-9])(\.|$)")  # names that no file can have on Windows
 _SLUG_LENGTH = 50  # at four bytes a character, still within every file system's 255
 
 _SLUG_TAKEN = Prepared(lambda: Package.of(Slot("project")).filter(slug=Slot("slug")).values_list("id"))
@@ -177,7 +177,7 @@ def free_slug(project_id: int, id: str) -> str:
     """A file name that no other package has, even where the file system ignores case and accents' encoding."""
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", id).casefold())
     slug = re.sub(r"[^\w.-]+", "-", folded)[:_SLUG_LENGTH].strip(".-")
-    if slug and not PureWindowsPath(slug).is_reserved() and not _SLUG_TAKEN.rows(project=project_id, slug=slug):
+    if slug and not _DEVICE.match(slug) and not _SLUG_TAKEN.rows(project=project_id, slug=slug):
         return slug
     return f"{Package.next_number(project_id)}~{slug}"
 
