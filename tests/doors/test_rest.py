@@ -84,6 +84,14 @@ def test_the_schema_is_valid_and_has_every_route(schema):
     assert described == {name for name, operation in all_operations().items() if operation.route}
 
 
+@pytest.mark.parametrize("path", ["packages/?brief=true", "learnings/"])
+def test_brief_rows_and_null_fields_match_the_schema(api, schema, make_package, path):
+    make_package()
+    described = schema["paths"][f"/api/{path.partition('?')[0]}"]["get"]["responses"]["200"]
+
+    jsonschema.validate(api.get(f"/api/{path}").json(), described["content"]["application/json"]["schema"])
+
+
 def test_answers_match_the_schema(api, schema, make_package):
     make_package("in-progress")
     api.send("post", "decisions/", {"title": "T", "context": "C", "decision": "D", "revisit_on": "2027-06-01"})

@@ -48,7 +48,7 @@ class OperationSchema(AutoSchema):
                 for name, place in places.items()
             ],
             "responses": {
-                str(success_status(operation)): _json("Done", schema_of(operation.returns, is_result=True)),
+                str(success_status(operation)): _json("Done", _result_schema(operation)),
                 **{status: _json(meaning, _ERROR) for status, meaning in refusals.items()},
             },
         }
@@ -57,6 +57,15 @@ class OperationSchema(AutoSchema):
             body = operation.schema | {"properties": arguments, "required": needed}
             entry["requestBody"] = _json("The arguments", body) | {"required": bool(needed)}
         return entry
+
+
+def _result_schema(operation: Operation[..., Any]) -> dict[str, Any]:
+    schema = schema_of(operation.returns, is_result=True)
+    if "brief" in operation.schema["properties"]:
+        row = schema["properties"]["results"]["items"]
+        row.pop("required", None)
+        row["description"] = "With `brief`, a row may have only the fields that identify it."
+    return schema
 
 
 def _json(description: str, schema: dict[str, Any]) -> dict[str, Any]:
