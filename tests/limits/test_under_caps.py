@@ -208,6 +208,16 @@ def test_a_flood_is_cut_short_and_lets_others_go_first(capped, begin, client):
     assert "the other's" in json.dumps(first)
 
 
+def test_open_event_streams_take_no_turn_from_calls(capped, client):
+    listeners = [Http(capped.port, capped.tokens[0]) for _ in range(MOST_AHEAD + 1)]
+    for one in listeners:
+        one.connection.request("GET", "/mcp/", headers=one.headers)
+
+    assert client.call("get_context")
+    for one in listeners:
+        one.connection.close()
+
+
 @pytest.fixture
 def open_page(capped):
     address, cookie = f"127.0.0.1:{capped.port}", capped.browser().headers["Cookie"]
