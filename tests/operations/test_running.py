@@ -11,11 +11,14 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
+from websockets.exceptions import ConnectionClosedError
+from websockets.sync.client import connect
 
 from gates_app.builds.worktrees import folder_of
 from gates_app.models import Build, Run
 from tests.support.sandbox import COMMAND, Http, Sandbox, text_of, wait_for
 from throughline_site.core import logs
+from throughline_site.doors.server.intake import MOST_MESSAGE_BYTES
 from throughline_site.doors.server.service import service_for
 from throughline_site.workspace import housekeeping
 
@@ -60,6 +63,16 @@ def test_a_failed_job_is_listed_and_can_be_retried(watched):
     (watched.repo / ".docs").unlink()
     wait_for(lambda: not watched.json("workers", "failed")["results"])
     assert "may have succeeded" in watched.run("workers", "retry", job["id"]).stderr
+
+
+def test_a_push_may_be_longer_than_what_a_page_may_send(watched):
+    host, cookie = f"127.0.0.1:{watched.port}", {"Cookie": watched.browser().headers["Cookie"]}
+
+    with connect(f"ws://{host}/live/", origin=f"http://{host}", additional_headers=cookie, proxy=None) as page:
+        assert any(len(page.recv(20)) > MOST_MESSAGE_BYTES for _ in range(6))
+        page.send("x" * (MOST_MESSAGE_BYTES + 1))
+        with pytest.raises(ConnectionClosedError):
+            [page.recv(20) for _ in range(6)]
 
 
 def test_no_one_else_can_read_the_home_and_its_log_has_no_link(watched):

@@ -95,6 +95,14 @@ class BoundedSocket(WebSocketProtocol):  # type: ignore[misc]
         else:
             self.dropConnection(abort=True)
 
+    def sendMessage(self, *arguments: Any, **options: Any) -> None:
+        """Autobahn holds what it sends to the limit on what it receives, and a page's push is far longer."""
+        self.maxMessagePayloadSize = 0
+        try:
+            super().sendMessage(*arguments, **options)
+        finally:
+            self.maxMessagePayloadSize = MOST_MESSAGE_BYTES
+
 
 def bound(server: Any) -> None:
     """Daphne makes its factories as it starts, so this is for the moment before it accepts a connection."""
