@@ -133,7 +133,8 @@ class Pipeline:
         excess = ""
         for _ in range(OVERSIZED_TRIES):
             task = f"Rework: the {gate} gate failed. {rule} {excess}\n{clip(findings, 20_000)}"
-            head = self._write("rework", f"rework({self.build.reworks + 1})", f"mend what {gate} found", task, gate)
+            kind = f"rework({self.build.reworks + 1})"
+            head = self._write("rework", kind, f"mend what {gate} found", task, gate, findings)
             if (size := self.workshop.size_of_rework(head)) <= most_lines:
                 return head
             self.workshop.tree.go_back(self.build.head)
@@ -141,7 +142,7 @@ class Pipeline:
             self.ledger.log(self.build, excess)
         raise Halt(Cause.REWORK_TOO_LARGE, f"{excess}\n{findings}", gate)
 
-    def _write(self, stage: str, kind: str, subject: str, task: str, gate: str = "") -> str:
+    def _write(self, stage: str, kind: str, subject: str, task: str, gate: str = "", findings: str = "") -> str:
         self.ledger.require_tokens()
         authored = self.workshop.write(stage, task)
         self.ledger.save(self.build, tokens=self.build.tokens + authored.tokens, session=authored.session_id[:120])
@@ -149,7 +150,8 @@ class Pipeline:
             raise Halt(Cause.DESIGN, authored.reason, gate)
         head = self.workshop.commit(kind, _line(subject, 72), authored.declarations)
         if head == self.build.head:
-            raise Halt(Cause.NO_CHANGE, f"The author reported success, and changed nothing.\n{task}", gate)
+            left = f"{gate} found: {clip(findings, 20_000)}" if findings else task
+            raise Halt(Cause.NO_CHANGE, f"The author reported success, and changed nothing.\n{left}", gate)
         return head
 
     def _move_to(self, head: str, **values: object) -> None:
