@@ -16,6 +16,7 @@ def run_text(run: Json | None) -> str:
     if run is None:
         return "Nothing has been built yet; `throughline build` starts a run."
     spent = f"{run['seconds'] // 60} min {run['seconds'] % 60} s, {run['tokens']:,} tokens"
+    progress = "" if run["state"] == "done" else f"about {run['percent']}%; "
     rows = [
         [
             one["id"],
@@ -26,7 +27,7 @@ def run_text(run: Json | None) -> str:
         for one in run["packages"]
     ]
     parts = [
-        f"Run {run['id']} is {run['state']} ({run['mode']}; about {run['percent']}%; {spent}).",
+        f"Run {run['id']} is {run['state']} ({run['mode']}; {progress}{spent}).",
         columns(["PACKAGE", "STATUS", *map(str.upper, GATES), "WHERE"], rows),
     ]
     if run["machine_is_silent"]:

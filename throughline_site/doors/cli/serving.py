@@ -95,7 +95,10 @@ def pair(url: str | None, as_json: bool) -> None:
 
     server = announced_server()
     if not url and not (server and LAN in server.options):
-        raise WrongState("No server is listening on the network; start `throughline serve --lan`, or give --url.")
+        stop_first = "`throughline stop`, then " * bool(server and not server.on_demand)
+        raise WrongState(
+            f"No server is listening on the network; run {stop_first}`throughline serve --lan`, or give --url."
+        )
     if url:
         _check_address(url, server)
     open_database()
