@@ -61,8 +61,9 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
         super().connectionLost(reason)
 
     def _hold(self, size: int) -> None:
-        BoundedRequest._held_by_all += size - self._held
-        self._held = size
+        if size != self._held:  # writing to a class empties the interpreter's caches of it
+            BoundedRequest._held_by_all += size - self._held
+            self._held = size
 
     def _refuse(self, refusal: Refusal) -> None:
         self._is_refused, self.content = True, BytesIO()
