@@ -138,18 +138,21 @@ def test_codex_runs_agents_commands_as_an_agent_and_not_the_owners(box, model):
 
 
 def test_a_codex_subagents_command_belongs_to_its_session(box, model):
-    box.ok("add", "One")
-    box.ok("add", "Two")
+    with box.relay("--role", "human") as person:
+        packages = [{"id": id, "title": id, "acceptance_criteria": CRITERIA} for id in ("one", "two")]
+        person.call("create_plan", packages=packages)
+        person.call("commit_plan", ids=["one", "two"])
     (box.home / ".profile").write_text(f"PATH=$PATH:{COMMAND.rpartition('/')[0]}\n")
     box.env["PATH"] += f":{COMMAND.rpartition('/')[0]}"
-    model.scripts["Take the second."] = [Turn(calls=[shell("throughline claim PKG-2")]), Turn("Taken.")]
+    model.scripts["Take the second."] = [Turn(calls=[shell("throughline claim")]), Turn("Taken.")]
     wait = Call("wait_agent", {"timeout_ms": 30_000}, "collaboration")
     calls = [tool("claim_next"), Turn(calls=[subagent("scout", "Take the second.")]), Turn(calls=[wait])]
 
     run(box, model, "codex", calls)
 
     first, second = box.json("package", "list")["results"]
-    assert first["holder"] == second["holder"] != ""
+    assert (first["status"], second["status"]) == ("in-progress", "in-progress")
+    assert first["holder"] == second["holder"]
 
 
 def test_codex_works_as_before_in_a_folder_that_is_no_project(box, model):
