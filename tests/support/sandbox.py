@@ -1,14 +1,18 @@
 """Runs the installed product from outside, in a throwaway home, with an environment that inherits only PATH."""
 
+import atexit
 import contextlib
 import http.client
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -113,6 +117,15 @@ class Stdio:
         return result_of(self.rpc("tools/call", name=tool, arguments=arguments))
 
 
+@cache
+def migrated_home(**addresses):
+    folder = Path(tempfile.mkdtemp(prefix="throughline-migrated-"))
+    atexit.register(shutil.rmtree, folder)
+    env = {"HOME": str(folder), "THROUGHLINE_HOME": str(folder), **addresses}
+    subprocess.run([COMMAND, "devices", "list"], env=env, check=True, capture_output=True)
+    return folder
+
+
 class Sandbox:
     def __init__(self, root, team=None):
         """`team` holds the addresses of a team, or is empty for embedded. By default, TEST_MODE decides."""
@@ -130,7 +143,7 @@ class Sandbox:
         if team is None and IN_TEAM_MODE:
             from tests.support.services import shared_team
 
-            team = shared_team().new_environment()
+            team = shared_team().new_environment(migrated=True)
         self.env |= team or {}
         self.new_repository(self.repo)
 
@@ -159,8 +172,17 @@ class Sandbox:
         self.git("commit", "-q", "-m", "Change")
 
     def run(self, *arguments, cwd=None, stdin="", **env):
+        if arguments == ("init",) and not env and not self.data.exists() and "THROUGHLINE_DATABASE_URL" not in self.env:
+            self._take_migrated_databases()
         options = {"cwd": cwd or self.repo, "env": self.env | env, "input": stdin, "timeout": 90}
         return subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+
+    def _take_migrated_databases(self):
+        """Migrating would be most of a test's time. A first command other than a plain `init` still does it."""
+        if self.env["THROUGHLINE_HOME"] == str(self.data) and "THROUGHLINE_DB_PATH" not in self.env:
+            self.data.mkdir(mode=0o700)
+            for file in migrated_home().glob("*.sqlite3*"):
+                shutil.copy(file, self.data)
 
     def ok(self, *arguments, **options):
         done = self.run(*arguments, **options)

@@ -8,14 +8,14 @@ import secrets
 import shutil
 import subprocess
 import tempfile
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import psycopg
 import redis
 
 from tests.support import programs
-from tests.support.sandbox import free_port, wait_for
+from tests.support.sandbox import free_port, migrated_home, wait_for
 
 
 class Postgres:
@@ -61,10 +61,10 @@ class Postgres:
     def url(self, name):
         return f"postgresql://team:{self.password}@127.0.0.1:{self.port}/{name}"
 
-    def new_database(self):
+    def new_database(self, template="template1"):
         name = f"team{next(self.numbers)}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
 
 
@@ -99,8 +99,14 @@ class Team:
         self.postgres.close()
         self.redis.stop()
 
-    def new_environment(self):
-        return {"THROUGHLINE_DATABASE_URL": self.postgres.new_database(), "THROUGHLINE_REDIS_URL": self.redis.url}
+    def new_environment(self, *, migrated=False):
+        url = self.postgres.new_database(self._template) if migrated else self.postgres.new_database()
+        return {"THROUGHLINE_DATABASE_URL": url, "THROUGHLINE_REDIS_URL": self.redis.url}
+
+    @cached_property
+    def _template(self):
+        migrated_home(**(addresses := self.new_environment()))
+        return addresses["THROUGHLINE_DATABASE_URL"].rpartition("/")[2]
 
 
 @cache
