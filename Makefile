@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/throughline serve
 
 test: .venv/installed-dev tests/clients/node_modules/.installed
-	$(BIN)/pytest -n auto -q
+	$(BIN)/pytest -n auto -q $(if $(ALL),,-m "not slow")
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

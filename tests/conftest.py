@@ -12,6 +12,15 @@ from throughline_site.core.models import Project
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 
+# Whole systems, real clients and other languages' toolchains. So is whatever opens a browser.
+_SLOW = ("drill/", "end_to_end/", "limits/", "team/", "replay/test_toolchains", "test_build_agents", "test_proposals")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "chromium" in item.fixturenames or any(part in item.location[0] for part in _SLOW):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture
 def project(db):
@@ -68,6 +77,14 @@ def box(tmp_path):
 def wired(box):
     box.ok("init")
     return box
+
+
+@pytest.fixture
+def alone(tmp_path):
+    """Wired and embedded in either mode, for what a team does not have."""
+    with Sandbox(tmp_path.resolve(), team={}) as sandbox:
+        sandbox.ok("init")
+        yield sandbox
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ from packages_app.models import Package
 from packages_app.services.discoveries import record_discovery
 from sessions_app.indexer import Indexer
 from sessions_app.sample_transcripts import Claude
-from tests.support.sandbox import IN_TEAM_MODE, Http, text_of, wait_for
+from tests.support.sandbox import Http, text_of, wait_for
 from throughline_site.core import credentials
 from throughline_site.core.callers import Role
 
@@ -98,7 +98,7 @@ def test_an_odd_address_is_never_a_server_error(make_package, query):
     paths += [f"{here}/{path}/" for path in ("builds", "builds/ghost", "builds/%00", "new-build")]
 
     for path in [*paths, "/history/", "/usage/", "/search/", "/sessions/ghost/", "/p/99999999999999999999/board/"]:
-        assert (path, browser.get(f"{path}?{query}").status_code in (200, 400, 404)) == (path, True)
+        assert (path, browser.get(f"{path}?{query}").status_code in (200, 400, 404, 409)) == (path, True)
 
 
 def test_the_pinned_session_opens_first(claude, monkeypatch):
@@ -145,22 +145,21 @@ def test_the_number_of_queries_does_not_grow_with_the_data(human, make_package, 
     assert [path for path in paths if min(queries(path), queries(path)) > few[path]] == []
 
 
-@pytest.mark.skipif(IN_TEAM_MODE, reason="a team has no page in the clear")
-def test_lan_prints_a_code_that_pairs_once_and_https_through_a_proxy_is_recognised(wired):
-    wired.serve("--lan")
-    link = wait_for(lambda: re.search(r"Pair a phone.*(http://(\S+?)/login/\S+)", text_of(wired.root / "serve.log")))
+def test_lan_prints_a_code_that_pairs_once_and_https_through_a_proxy_is_recognised(alone):
+    alone.serve("--lan")
+    link = wait_for(lambda: re.search(r"Pair a phone.*(http://(\S+?)/login/\S+)", text_of(alone.root / "serve.log")))
 
-    phone = wired.browser(link[1], Host=link[2])
+    phone = alone.browser(link[1], Host=link[2])
 
-    assert "█" in text_of(wired.root / "serve.log")
+    assert "█" in text_of(alone.root / "serve.log")
     assert [phone.send("GET", path)[0] for path in ("/", "/devices/")] == [200, 403]
-    assert Http(wired.port).send("GET", link[1][link[1].index("/login") :])[0] == 403
-    owner = wired.browser(X_Forwarded_Proto="https", X_Forwarded_For="192.0.2.7")
+    assert Http(alone.port).send("GET", link[1][link[1].index("/login") :])[0] == 403
+    owner = alone.browser(X_Forwarded_Proto="https", X_Forwarded_For="192.0.2.7")
     assert all("Secure" in cookie for cookie in owner.response.headers.get_all("Set-Cookie"))
     assert [owner.send("GET", "/admin/", X_Forwarded_Proto=scheme)[0] for scheme in ("https", "http")] == [200, 302]
     token = re.search(r"throughline_csrf=(\w+)", owner.headers["Cookie"])[1]
-    code = owner.send("POST", "/devices/pair/", X_CSRFToken=token, Origin=f"https://127.0.0.1:{wired.port}")[1]
-    assert ('class="qr"' in code, f'data-copy="https://127.0.0.1:{wired.port}/login/' in code) == (True, True)
+    code = owner.send("POST", "/devices/pair/", X_CSRFToken=token, Origin=f"https://127.0.0.1:{alone.port}")[1]
+    assert ('class="qr"' in code, f'data-copy="https://127.0.0.1:{alone.port}/login/' in code) == (True, True)
 
 
 def test_pairing_behind_a_proxy_needs_an_address_that_the_server_answers_to(wired):

@@ -73,7 +73,7 @@ def test_decisions_are_proposed_edited_ratified_rejected_and_superseded(site, si
         page.locator(f"[name={field}]").fill("New")
     press(page, "Propose")
     press(page, "Edit")
-    page.get_by_label("Revisit on").fill("2027-06-01")
+    page.get_by_label("Revisit").fill("2027-06-01")
     press(page, "Save")
     press(page, "Ratify")
     expect(page.locator(".heading")).to_contain_text("Ratified")

@@ -84,11 +84,11 @@ def test_a_revoked_relay_token_shows_in_doctor_and_init_mends_it(wired):
     wired.ok("doctor")
 
 
-def test_a_damaged_database_is_named(wired):
-    (wired.data / "throughline.sqlite3").write_bytes(b"not a database" * 100)
-    (wired.data / "throughline.sqlite3-wal").unlink(missing_ok=True)  # which may still hold every page
+def test_a_damaged_database_is_named(alone):
+    (alone.data / "throughline.sqlite3").write_bytes(b"not a database" * 100)
+    (alone.data / "throughline.sqlite3-wal").unlink(missing_ok=True)  # which may still hold every page
 
-    done = wired.run("context")
+    done = alone.run("context")
 
     assert (done.returncode, "throughline.sqlite3" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
 

@@ -4,7 +4,6 @@ import itertools
 import json
 import re
 import socket
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -68,8 +67,8 @@ def test_serve_replaces_an_older_server(box):
 
 def test_a_command_replaces_the_server_before_it_migrates(wired):
     wired.serve()
-    with contextlib.closing(sqlite3.connect(wired.data / "throughline.sqlite3")) as database:
-        database.executescript("DROP TABLE django_session; DELETE FROM django_migrations WHERE app = 'sessions'")
+    wired.query("DROP TABLE django_session")
+    wired.query("DELETE FROM django_migrations WHERE app = 'sessions'")
 
     wired.ok("add", "After the upgrade")
 
@@ -78,10 +77,7 @@ def test_a_command_replaces_the_server_before_it_migrates(wired):
 
 
 def test_a_database_from_a_newer_version_is_refused(wired):
-    with contextlib.closing(sqlite3.connect(wired.data / "throughline.sqlite3")) as database, database:
-        database.execute(
-            "INSERT INTO django_migrations (app, name, applied) VALUES ('core', '9999_later', '2030-01-01')"
-        )
+    wired.query("INSERT INTO django_migrations (app, name, applied) VALUES ('core', '9999_later', '2030-01-01')")
 
     assert "newer Throughline" in wired.run("context").stderr
 

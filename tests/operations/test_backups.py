@@ -119,11 +119,8 @@ def test_a_file_that_is_not_a_whole_backup_of_this_version_changes_nothing(wired
 
 def test_a_migration_is_preceded_by_a_backup_that_restores(wired):
     wired.ok("add", "Count the quinces")
-    url = wired.env.get("THROUGHLINE_DATABASE_URL")
-    with closing(psycopg.connect(url) if url else sqlite3.connect(wired.data / "throughline.sqlite3")) as database:
-        database.execute("DROP TABLE django_session")
-        database.execute("DELETE FROM django_migrations WHERE app = 'sessions'")
-        database.commit()
+    wired.query("DROP TABLE django_session")
+    wired.query("DELETE FROM django_migrations WHERE app = 'sessions'")
 
     wired.ok("add", "Later")
 

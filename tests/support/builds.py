@@ -5,12 +5,10 @@ import json
 import os
 import re
 import shlex
-import sqlite3
 import sys
 from collections import Counter
 
 import psutil
-import psycopg
 
 from gates_app.briefing import AUTHOR, REVIEWER, VERIFIER
 from tests.support.answers import authored, reviewed
@@ -145,14 +143,6 @@ class Shop(Sandbox):
         has_origin = "THROUGHLINE_DATABASE_URL" in self.env and self.git("remote")
         if has_origin and self.git("rev-list", "-1", "main", "--not", "--remotes=origin/mai[n]"):
             self.git("push", "-q", "origin", "main")
-
-    def query(self, sql):
-        if address := self.env.get("THROUGHLINE_DATABASE_URL"):
-            with psycopg.connect(address) as database:
-                done = database.execute(sql)
-                return done.fetchall() if done.description else []
-        with contextlib.closing(sqlite3.connect(self.data / "throughline.sqlite3", timeout=15)) as database, database:
-            return database.execute(sql).fetchall()
 
     def runner(self):
         return psutil.Process(self.query("SELECT pid FROM gates_app_run ORDER BY id")[-1][0])

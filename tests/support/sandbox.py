@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,8 @@ import time
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
+
+import psutil
 
 COMMAND = str(Path(sys.executable).with_name("throughline"))
 IN_TEAM_MODE = os.environ.get("TEST_MODE") == "team"
@@ -152,6 +155,11 @@ class Sandbox:
 
     def __exit__(self, *error):
         self.kill()
+        if (self.data / "logs/server.log").exists():  # a relay began one, which may not be listening yet
+            for process in psutil.process_iter(["cwd", "cmdline"]):
+                if process.info["cwd"] == str(self.data) and "--on-demand" in process.info["cmdline"]:
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        process.kill()
 
     def new_repository(self, folder):
         folder.mkdir()
@@ -216,6 +224,16 @@ class Sandbox:
             self.server = subprocess.Popen([COMMAND, "serve", *options], cwd=self.repo, env=self.env, **streams)
         wait_for(lambda: self.server.poll() is not None or (self.pid() == self.server.pid and self.is_healthy()))
         assert self.server.poll() is None, (self.root / "serve.log").read_text()
+
+    def query(self, sql):
+        if address := self.env.get("THROUGHLINE_DATABASE_URL"):
+            import psycopg
+
+            with psycopg.connect(address) as database:
+                done = database.execute(sql)
+                return done.fetchall() if done.description else []
+        with contextlib.closing(sqlite3.connect(self.data / "throughline.sqlite3", timeout=15)) as database, database:
+            return database.execute(sql).fetchall()
 
     def pid(self):
         return json.loads(text_of(self.data / "server.json") or "{}").get("pid")

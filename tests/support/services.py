@@ -96,8 +96,8 @@ class Team:
         return self
 
     def __exit__(self, *error):
-        self.postgres.close()
         self.redis.stop()
+        self.postgres.close()
 
     def new_environment(self, *, migrated=False):
         url = self.postgres.new_database(self._template) if migrated else self.postgres.new_database()

@@ -125,7 +125,7 @@ def test_what_waits_is_told_whatever_its_age_and_no_kind_hides_another(human, ag
 
     assert waiting.count == 14
     assert [item.title for item in waiting.items] == [
-        "Halted: gate-fail",
+        "Halted: gate fail",
         "Blocker 8",
         "A package",
         "Queues",

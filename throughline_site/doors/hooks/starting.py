@@ -5,9 +5,10 @@ from contextlib import suppress
 from types import SimpleNamespace
 
 from sessions_app import marks
-from throughline_site.core import config, relays
+from throughline_site.core import config, relays, team
 from throughline_site.core.files import read_json_object
 from throughline_site.core.local import REPOSITORY_MARKER, LocalState, has_expired, own_command
+from throughline_site.core.running import is_locked
 from throughline_site.doors.hooks import memory
 from throughline_site.doors.hooks.events import Event, folder_of, text_in
 from throughline_site.doors.hooks.server import server_of
@@ -60,6 +61,8 @@ def _without_server(local: LocalState, origin: dict[str, str]) -> str:
 
 
 def _journal_moved(project_id: int, through: int) -> bool:
+    if team.record_path().exists():  # only Django can ask a team's database, and a worker keeps the render fresh
+        return not is_locked(config.home() / "locks/duties.lock")
     import sqlite3
 
     later = "SELECT 1 FROM core_journalentry WHERE project_id = ? AND id > ? LIMIT 1"
