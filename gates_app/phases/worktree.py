@@ -21,7 +21,7 @@ class Worktree:
             raise NotFound(f"{folder} is in no git repository; run `throughline bootstrap` to start one.")
         self.root, self._identity = repository.worktree, repository.identity
         self.offline = branches.fetch(self.root)
-        self.integration = branches.integration(self.root)
+        self.integration = branches.integration(self.root, own=True)
         self.fork_point = self.git("merge-base", "HEAD", self.integration.commit)
         self._adr_folder = layout.named_adr_folder(self.read(layout.ADR_POINTER) or b"")
 

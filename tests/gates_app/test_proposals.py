@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from tests.support import designs
 from tests.support.designs import ADR, ADR_PATH, CRITIQUE, PRD, TDD, TDD_PATH, answer, judgement, write
-from tests.support.sandbox import IN_TEAM_MODE, text_of
+from tests.support.sandbox import text_of
 from tests.support.scripted_model import ScriptedModel
 
 URL = "https://forge.example/dev/shop/pull/7"
@@ -172,8 +172,7 @@ def test_unpushed_commits_of_main_are_not_published(shop, origin):
 
     done = shop.run("propose", "prd", "names")
 
-    status, cause = (2, "private.py") if IN_TEAM_MODE else (1, "push main")  # a team never counts a local main
-    assert (done.returncode, cause in done.stdout + done.stderr) == (status, True)
+    assert (done.returncode, "push main" in done.stdout) == (1, True)
     assert shop.git("branch", "--format=%(refname:short)", cwd=origin) == "main"
 
 

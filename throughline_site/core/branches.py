@@ -164,16 +164,19 @@ def tips_of(branch: str, known: Mapping[str, str]) -> tuple[str, str]:
     return known.get(_LOCAL + branch, ""), known.get(_REMOTE + branch, "")
 
 
-def integration(folder: Path, known: Mapping[str, str] | None = None) -> Integration:
-    """The default branch may name another. No other branch has a say, since it may be the one being judged."""
+def integration(folder: Path, known: Mapping[str, str] | None = None, *, own: bool = False) -> Integration:
+    """The default branch may name another. No other branch has a say, since it may be the one being judged.
+
+    `own` is for a person's work in their clone, where an unpushed commit counts even in a team.
+    """
     known = tips(folder) if known is None else known
     branch = config.integration_branch() or default_branch(known)
-    found = _at(folder, branch, known)
+    found = _at(folder, branch, known, own)
     named = found.settings.integration_branch
-    return _at(folder, named, known) if named and named != branch and not config.integration_branch() else found
+    return _at(folder, named, known, own) if named and named != branch and not config.integration_branch() else found
 
 
-def _at(folder: Path, branch: str, known: Mapping[str, str]) -> Integration:
+def _at(folder: Path, branch: str, known: Mapping[str, str], own: bool) -> Integration:
     local, remote = tips_of(branch, known)
     if not (local or remote):
         raise Invalid(
@@ -181,7 +184,7 @@ def _at(folder: Path, branch: str, known: Mapping[str, str]) -> Integration:
             "make one, or set THROUGHLINE_INTEGRATION_BRANCH."
         )
     # A merge made here counts before it is pushed, unless origin has moved on too, or a team shares it.
-    may_be_ahead = local not in ("", remote) and not team.services()
+    may_be_ahead = local not in ("", remote) and (own or not team.services())
     is_ahead = not remote or (may_be_ahead and git(folder, "rev-list", "-1", remote, f"^{local}") == "")
     commit = local if is_ahead else remote
     return Integration(branch, commit, settings_at(folder, commit, f"on {branch}"), commit == remote)
