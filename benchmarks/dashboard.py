@@ -33,7 +33,7 @@ WHEN_SHOWN = """text => { window.shown = new Promise(done => {
 LOADED_BYTES = "performance.getEntries().reduce((sum, entry) => sum + (entry.transferSize || 0), 0)"
 
 
-def lag_at_p95(page, change):
+def lag_at_p95(page, change, make_room):
     lags = []
     for _ in range(SAMPLES):
         mark = f"mark{random.randrange(10**9)}"
@@ -42,11 +42,18 @@ def lag_at_p95(page, change):
         began = time.time() * 1000
         change(mark)
         lags.append(page.evaluate("window.shown") - began)
+        make_room()
     return statistics.quantiles(lags, n=20)[-1]
 
 
 def in_the_browser(box, paths, watched):
     agent = box.client("agent")
+
+    def resolve_blockers():
+        """Now lists only the oldest few."""
+        for one in agent.send("GET", "/api/discoveries/?status=open&kind=blocker&limit=1000")[1]["results"]:
+            agent.call("resolve_discovery", id=one["id"], resolution="Measured")
+
     changes = {
         "A log line, on its package": (
             "/p/1/packages/P6100/",
@@ -71,7 +78,7 @@ def in_the_browser(box, paths, watched):
             for name, (path, change) in changes.items():
                 page.goto(path)
                 page.wait_for_selector("body[data-live=on]")
-                lags[name].append(lag_at_p95(page, change))
+                lags[name].append(lag_at_p95(page, change, resolve_blockers))
     yield from ((name, *both) for name, both in lags.items())
 
 
