@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from gates_app.toolchains import Toolchain, detect_languages
 from gates_app.verdicts import Confine, GateFinding, GateResult, unconfined
 from throughline_site.core.branches import CHECKS, SETTINGS_FILE, git, settings_at
 from throughline_site.core.refusals import Invalid
+
+_NO_TESTS = re.compile(r"(?i)\b(ran 0 tests|no test(s| files)? (ran|found))\b")
 
 
 def checks_at(root: Path, commit: str) -> dict[str, str]:
@@ -80,6 +82,17 @@ def judge_checks(
     return GateResult("ci-checks", "fail" if any(one.stops for one in findings) else "pass", findings, evidence)
 
 
+def inherited(findings: Sequence[GateFinding]) -> list[GateFinding]:
+    """Those of a base that any branch would get too. An author adds the first test, and setup has its own halt."""
+    return [
+        one
+        for one in findings
+        if one.stops
+        and one.rule not in ("no-tests", "setup-failed")
+        and not (one.rule == "test-failed" and _NO_TESTS.search(one.message))
+    ]
+
+
 def _test(checkout: Checkout, command: str, findings: list[GateFinding]) -> Ended:
     suite = Suite(checkout, command)
     run = suite.run(reruns=RERUNS)
@@ -92,7 +105,7 @@ def _test(checkout: Checkout, command: str, findings: list[GateFinding]) -> Ende
     elif run.results.readable or suite.names_a_known_runner:
         if not run.results.having("passed"):
             findings.append(GateFinding("no-tests", "", f"`{command}` reported no passing test, which is not a pass."))
-    elif not run.ended.tail or re.search(r"(?i)\b(ran 0 tests|no tests? (ran|found))\b", run.ended.tail):
+    elif not run.ended.tail or _NO_TESTS.search(run.ended.tail):
         findings.append(GateFinding("no-tests", "", f"`{command}` shows no sign of running a test."))
     else:
         message = f"`{command}` gives no per-test results, so only its exit status was read. Have it write JUnit XML."

@@ -13,6 +13,7 @@ class Cause(StrEnum):
     CLIENT = "external-blocker"
     NOT_APPROVED = "not-approved"
     SETUP = "setup-failed"
+    BASE = "base-failed"
     NO_CHANGE = "no-change"
     AGENT = "gate-unobservable"
     GATE_FAILED = "gate-fail"
@@ -43,6 +44,8 @@ NEXT_ACTIONS = {
     Cause.CLIENT: f"Check that the client is installed, signed in and reaches its model, {_RECOVER}",
     Cause.NOT_APPROVED: "Run `throughline build --recover --yes` if the commands may run as they now would.",
     Cause.SETUP: f"Read the log and mend what the setup command needs, {_RECOVER}",
+    Cause.BASE: f"Mend that on the integration branch, or change the command in throughline.toml there, {_RECOVER} "
+    "If the package is meant to mend it, recover with nothing changed.",
     Cause.NO_CHANGE: f"Read the log to see why the author changed nothing, {_RECOVER}",
     Cause.AGENT: f"Read the log to see why the agent gave no answer in its time, {_RECOVER}",
     Cause.GATE_FAILED: "Mend the findings, commit, and submit the branch again.",

@@ -59,7 +59,7 @@ class Ledger:
 
     def enter(self, build: Build, stage: str) -> None:
         self.save(build, stage=stage)
-        self.log(build, f"{stage} at {build.head[:7]}")
+        self.log(build, f"{stage} at {(build.head or self.run.base_commit)[:7]}")
 
     def require_tokens(self) -> None:
         await_database()

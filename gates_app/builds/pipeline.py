@@ -11,6 +11,7 @@ from gates_app.builds.ledger import Ledger
 from gates_app.builds.publishing import publish
 from gates_app.builds.report import pull_request_body
 from gates_app.builds.workshop import Workshop
+from gates_app.ci_checks import inherited
 from gates_app.gates import GATES
 from gates_app.models import Build, BuildStatus, Mode, Verdict
 from gates_app.verdicts import GateFinding
@@ -27,6 +28,24 @@ class Pipeline:
         self.ledger, self.build, self.below, self.run = ledger, build, below, ledger.run
         self.root, self.is_ours = Path(self.run.root), self.run.mode != Mode.SUBMITTED
         self.workshop = Workshop(ledger, build, stack)
+
+    def try_base(self) -> None:
+        """A check that fails before any change would fail every package, so no agent is started for it.
+
+        It halts once for each base and its commands, since the package may be the one that mends it.
+        """
+        build, commit = self.build, self.run.base_commit
+        baseline = {"commit": commit, "checks": self.run.checks}
+        if self.run.baseline == baseline:
+            return
+        self.ledger.save(build, status=BuildStatus.BUILDING)
+        self.ledger.enter(build, "baseline")
+        faults = inherited(self.workshop.judge("ci-checks", commit, commit).findings)
+        with self.ledger.writing() as caller:
+            self.run.change(caller, baseline=baseline)
+        if faults:
+            where = f"{_line(self.run.base_branch, 100)} fails its own checks at {commit[:7]}, before any change."
+            raise Halt(Cause.BASE, "\n".join([where, *(one.message for one in faults)]))
 
     def carry_out(self) -> None:
         build = self.build

@@ -1,9 +1,11 @@
 """Takes a run's packages in turn, and turns whatever stops one into a pause or a halt."""
 
 import traceback
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from django.utils import timezone
@@ -51,22 +53,29 @@ class Runner:
         if problems := preflight(Cast(**self.run.agents)):
             raise Halt(Cause.CLIENT, " ".join(problems))
         builds = list(self.run.builds.select_related("package"))
-        if self.run.mode == Mode.PARALLEL:
-            with ThreadPoolExecutor(AT_ONCE) as pool:
-                list(pool.map(self._build, builds))
-        else:
-            for below, build in zip([None, *builds], builds, strict=False):
-                self._build(build, below)
-                if build.status != BuildStatus.DONE:
-                    break
+        first = next((one for one in builds if not one.verified_commit), None)
+        if first and self.run.mode != Mode.SUBMITTED:
+            self._attempt(Pipeline.try_base, first)
+        if not (first and first.halt_cause == Cause.BASE):
+            self._build(builds)
         self._finish(next((one for one in builds if one.status == BuildStatus.HALTED), None))
 
-    def _build(self, build: Build, below: Build | None = None) -> None:
+    def _build(self, builds: list[Build]) -> None:
+        if self.run.mode == Mode.PARALLEL:
+            with ThreadPoolExecutor(AT_ONCE) as pool:
+                list(pool.map(partial(self._attempt, Pipeline.carry_out), builds))
+        else:
+            for below, build in zip([None, *builds], builds, strict=False):
+                self._attempt(Pipeline.carry_out, build, below)
+                if build.status != BuildStatus.DONE:
+                    break
+
+    def _attempt(self, stage: Callable[[Pipeline], None], build: Build, below: Build | None = None) -> None:
         if build.status in (BuildStatus.DONE, BuildStatus.HALTED):
             return
         try:
             with ExitStack() as stack:
-                Pipeline(self.ledger, build, below, stack).carry_out()
+                stage(Pipeline(self.ledger, build, below, stack))
         except (Stopped, *OUTAGES):
             raise
         except Interrupted as interruption:

@@ -165,7 +165,7 @@ def _gate_view(build: Build, name: str) -> GateView:
 def _percent(build: Build) -> int:
     if build.status == BuildStatus.DONE:
         return 100
-    if not build.stage:
+    if build.stage in ("", "baseline"):
         return 0
     if build.steps_done < len(build.steps):
         return 20 + 20 * build.steps_done // len(build.steps)

@@ -83,13 +83,13 @@ class Workshop:
         with BuildTree(self.root, self._folder("merge"), ours) as tree:
             return tree.merge(ours, theirs, message)
 
-    def judge(self, gate: str, base: str) -> GateResult:
+    def judge(self, gate: str, base: str, head: str = "") -> GateResult:
         deadline = time.monotonic() + config.gate_seconds()
         order = gate_process.Order(
             gate=gate,
             root=str(self.root),
             base=base,
-            head=self.build.head,
+            head=head or self.build.head,
             briefing=self.briefing,
             checks=self.run.checks,
             agents=self.run.cast,

@@ -72,6 +72,12 @@ class Migration(migrations.Migration):
                 ("base_branch", models.TextField(blank=True)),
                 ("base_commit", models.CharField(blank=True, max_length=64)),
                 ("checks", models.JSONField(default=dict, help_text="The approved commands.")),
+                (
+                    "baseline",
+                    models.JSONField(
+                        default=dict, help_text="The base commit and the commands that were last tried on it."
+                    ),
+                ),
                 ("agents", models.JSONField(default=dict, help_text="The author, the verifier and the reviewer.")),
                 (
                     "submitter",
@@ -168,7 +174,7 @@ class Migration(migrations.Migration):
                 (
                     "stage",
                     models.CharField(
-                        blank=True, help_text="setup, author, rework, a gate, flip or publish.", max_length=20
+                        blank=True, help_text="A gate, or such as setup, author or rework.", max_length=20
                     ),
                 ),
                 (

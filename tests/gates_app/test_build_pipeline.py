@@ -20,6 +20,7 @@ from gates_app.models import Run
 from gates_app.services.runs import pause_build
 from gates_app.services.starting import plan_build, resume_build, start_build, submit_branch
 from gates_app.verdicts import GateFinding, GateResult
+from packages_app.models import Package
 from packages_app.services import lifecycle, planning
 from sessions_app.models import Session
 from tests.support import documents
@@ -44,6 +45,7 @@ class Desk:
     def __init__(self, box, owner):
         self.box, self.owner = box, owner
         self.edits, self.tasks, self.orders, self.results = [], [], [], {gate: [] for gate in GATES}
+        self.baselines, self.on_base = [], GateResult("ci-checks", "pass")
 
     def author(self, agent, folder, briefing, task, **options):
         self.tasks.append(task)
@@ -52,6 +54,9 @@ class Desk:
         return Authored("ok")
 
     def judge(self, order, folder, seconds):
+        if order.base == order.head:
+            self.baselines.append(order.head)
+            return self.on_base
         self.orders.append(order)
         result = (self.results[order.gate] or [None]).pop(0)
         return result or GateResult(order.gate, "pass")
@@ -272,6 +277,30 @@ def test_what_cannot_be_built_is_refused_before_anything_runs(desk, make_package
         start_build(desk.owner)
 
     assert not Run.objects.exists()
+
+
+@pytest.mark.parametrize("parallel", [False, True])
+def test_a_check_that_fails_on_the_base_halts_before_any_agent_starts(desk, make_package, parallel):
+    packages = [make_package("ready", id=id, paths_glob=[f"{id}.py"]) for id in "ab"]
+    desk.on_base = fault("ci-checks")
+
+    halted = desk.build(parallel=parallel)
+    desk.box.commit({"not-the-fix.py": ""})
+
+    assert (halted.halt_cause, halted.halt.detail[-6:]) == ("base-failed", "Wrong.")
+    assert (desk.recover().halt_cause, desk.tasks, desk.orders) == ("base-failed", [], [])
+    assert {Package.objects.get(pk=one.pk).status for one in packages} == {"ready"}
+
+
+def test_recovering_with_the_same_base_leaves_its_fault_to_the_author_and_the_gate(desk, make_package):
+    make_package("ready", id="a"), make_package("ready", id="b")
+    desk.on_base = fault("ci-checks")
+    desk.results["ci-checks"] = [fault("ci-checks")]
+    desk.build()
+
+    run = desk.recover()
+
+    assert (run.state, [one.reworks for one in run.packages], len(desk.baselines)) == ("done", [1, 0], 1)
 
 
 def test_a_failed_setup_halts_with_its_output(desk, make_package):

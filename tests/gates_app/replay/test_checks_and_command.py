@@ -1,10 +1,11 @@
 import json
+import re
 import sys
 
 import psutil
 import pytest
 
-from gates_app.ci_checks import checks_at
+from gates_app.ci_checks import checks_at, inherited
 from gates_app.replay import shell
 from tests.support.branch import FEATURE, NEW_CODE, PROJECT, PYTEST, rules
 from tests.support.sandbox import wait_for
@@ -23,6 +24,24 @@ from tests.support.sandbox import wait_for
 )
 def test_checks(branch, checks, expected):
     assert rules(branch.make(FEATURE).check(**checks)) == expected
+
+
+@pytest.mark.parametrize(
+    ("checks", "expected"),
+    [({"test": f"{PYTEST} --ignore=tests"}, []), ({"test": "false", "lint": "false"}, ["test-failed", "lint-failed"])],
+)
+def test_a_base_that_has_no_test_yet_holds_no_branch_back(branch, checks, expected):
+    assert [one.rule for one in inherited(branch.make(FEATURE).check(**checks).findings)] == expected
+
+
+def test_the_command_says_which_failure_the_base_has_too_and_still_fails(branch):
+    settings = '[checks]\ntest = "echo 1 test"\ntypecheck = "test ! -e new.md"\nlint = "false"\n'
+    branch.make({"new.md": ""}, base={"throughline.toml": settings})
+
+    done = branch.run("gate", "--base", "main")
+
+    assert (done.returncode, re.findall(r"(\S+) on the base too", done.stdout)) == (1, ["lint-failed"])
+    assert "[typecheck-failed]" in done.stdout
 
 
 def test_a_failed_test_fails_whatever_the_exit_status(branch):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from gates_app.verdicts import GateResult
+from gates_app.verdicts import GateFinding, GateResult
 from throughline_site.core import branches
 from throughline_site.core.git import find_repository
 from throughline_site.core.refusals import Invalid
@@ -20,7 +20,7 @@ from throughline_site.doors.cli.output import print_json, say, with_json_option
 @click.option("--test-command", metavar="CMD", help="Run the tests with this, whatever the settings say.")
 def gate(base: str, head: str, test_command: str | None, as_json: bool) -> None:
     """Replay a branch's tests and run the project's checks, with no model."""
-    from gates_app.ci_checks import checks_at, judge_checks
+    from gates_app.ci_checks import checks_at, inherited, judge_checks
     from gates_app.replay.judge import judge_tests
 
     if not (repository := find_repository(Path.cwd())):
@@ -33,6 +33,11 @@ def gate(base: str, head: str, test_command: str | None, as_json: bool) -> None:
     # CI cancels with this signal. As an exception, it ends the tests and removes the checkouts.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     gates = [judge_tests(root, base, head, checks=checks), judge_checks(root, head, checks=checks, base=base)]
+    if base != head and (failed := {one.rule for one in inherited(gates[1].findings)}):
+        for one in inherited(judge_checks(root, base, checks=checks).findings):
+            if one.rule in failed:
+                message = f"{one.rule} on the base too; mend it there, or change the command in its throughline.toml."
+                gates[1].findings.append(GateFinding("base-failed", "", message, "minor"))
     verdict = "pass" if all(one.verdict == "pass" for one in gates) else "fail"
     if as_json:
         print_json({"verdict": verdict, "gates": gates})
