@@ -59,7 +59,7 @@ def inside():
     from django.db import transaction
 
     from benchmarks.populate import prose
-    from decisions_app.services import propose_decision, ratify_decision
+    from decisions_app.services.decisions import propose_decision, ratify_decision
     from packages_app.services import lifecycle, planning
     from throughline_site.core.callers import Caller, Role
     from throughline_site.core.models import Checkout

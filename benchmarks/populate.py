@@ -6,7 +6,7 @@ import string
 
 from django.db import transaction
 
-from decisions_app.services import propose_decision, ratify_decision
+from decisions_app.services.decisions import propose_decision, ratify_decision
 from packages_app.services import discoveries, lifecycle, log, planning
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.models import Checkout

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from packages_app.models import Claim
+from sessions_app.facts import EditRow
 from throughline_site.core import globs
 from throughline_site.core.git import find_repository
 from throughline_site.core.relays import LAPTOP_TAG
@@ -37,7 +38,7 @@ def spells_of(sessions: Collection[str]) -> dict[str, tuple[Spell, ...]]:
 
 
 def strayed(
-    edits: Iterable[tuple[float, str, str]], spells: tuple[Spell, ...], cwd: str, *, is_here: bool
+    edits: Iterable[EditRow], spells: tuple[Spell, ...], cwd: str, *, is_here: bool
 ) -> dict[str, dict[str, float]]:
     """For each package, the files outside it, each with the time of its last edit."""
     found: dict[str, dict[str, float]] = defaultdict(dict)

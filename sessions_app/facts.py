@@ -4,7 +4,9 @@ Of free text it holds only titles, descriptions, paths, plan subjects and names.
 compared, such as a command or an edit's anchor, is kept as a digest.
 """
 
-from msgspec import Struct
+from datetime import UTC, datetime
+
+from msgspec import Struct, msgpack
 
 PRIMARY = "primary"
 MAX_TEXT = 160
@@ -13,6 +15,8 @@ MAX_TEXT = 160
 Point = tuple[float, int, int, int, int]
 # When, the model, the same four counts, and how many of the cache writes last an hour.
 Spend = tuple[float, str, int, int, int, int, int]
+# A successful edit: when, the path, and the call.
+EditRow = tuple[float, str, str]
 
 
 class Call(Struct, array_like=True, gc=False):
@@ -153,6 +157,13 @@ class Present(Struct):
 
     live: dict[str, Running] = {}
     limits: list[tuple[str, LimitReading]] = []  # each with its provider
+
+
+decode_snapshot = msgpack.Decoder(Snapshot).decode
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
 
 
 def short(text: object, limit: int = MAX_TEXT) -> str:

@@ -6,10 +6,9 @@ from datetime import datetime
 import msgspec
 
 from sessions_app import marks
-from sessions_app.facts import LimitReading, Present
+from sessions_app.facts import LimitReading, Present, decode_snapshot, moment
 from sessions_app.models import Detail
 from sessions_app.presence import own_name
-from sessions_app.views import decode_snapshot, moment
 from throughline_site.core import bulletins, team
 from throughline_site.core.callers import EVERY_PROJECT
 

@@ -2,7 +2,6 @@
 
 from django.db import models
 
-from throughline_site.core import team
 from throughline_site.core.models import OnAMachine
 
 
@@ -51,11 +50,6 @@ class Session(OnAMachine):
 
     def __str__(self) -> str:
         return self.title
-
-    @property
-    def is_here(self) -> bool:
-        """Only then do its paths mean anything to this process."""
-        return self.machine == team.machine_id()
 
 
 class Detail(models.Model):

@@ -17,8 +17,7 @@ from sessions_app.facts import Present
 from sessions_app.limits import readings_here
 from sessions_app.models import Session
 from sessions_app.presence import Presence
-from sessions_app.store import sessions_changed
-from sessions_app.watcher import presence_changed
+from sessions_app.signals import presence_changed, sessions_changed
 from throughline_site.core import relays, team
 from throughline_site.core.models import Bulletin
 

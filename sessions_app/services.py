@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import msgspec
 from django.db.models import Q, QuerySet
 
-from sessions_app import signals
+from sessions_app import session_signal
 from sessions_app.facts import Signal
 from sessions_app.limits import PlanLimit, plan_limits
 from sessions_app.models import Session
@@ -44,10 +44,10 @@ class Limits(msgspec.Struct):
 
 
 @operation(by=Role.AGENT, reads=True, tool_for=AGENTS)
-def report_session_signal(caller: Caller, label: str, tone: signals.Tone = "neutral") -> Signal:
+def report_session_signal(caller: Caller, label: str, tone: session_signal.Tone = "neutral") -> Signal:
     """Tag your session with a status of up to 40 characters."""
     # The client's transcript records the call, with the agent that made it, so there is nothing to store.
-    return Signal(**signals.checked_signal({"label": label, "tone": tone}))
+    return Signal(**session_signal.checked_signal({"label": label, "tone": tone}))
 
 
 @operation(by=Role.AGENT, reads=True, route="GET sessions")
@@ -59,7 +59,7 @@ def list_sessions(
     **paging: Unpack[Paging],
 ) -> Page[SessionSummary]:
     """List sessions, the latest first. `title` is any part of one."""
-    viewer = Viewer(project_namer())
+    viewer = Viewer()
     paging["reverse"] = not paging.get("reverse")
     return paginate(_matching(caller, viewer, provider, live, title), ("recency",), viewer.summary, **paging)
 
@@ -69,7 +69,7 @@ def list_all_sessions(
     caller: Caller, provider: Label | None = None, live: bool | None = None, title: Label | None = None
 ) -> Sessions:
     """List every session, the latest first."""
-    viewer = Viewer(project_namer())
+    viewer = Viewer()
     return Sessions(
         [viewer.summary(one) for one in _matching(caller, viewer, provider, live, title).order_by("-recency")]
     )
@@ -149,7 +149,7 @@ def sessions_among(projects: tuple[int, ...] | None) -> QuerySet[Session]:
 
 def _view(caller: Caller, session: Session) -> SessionView:
     """A collision is told even when the other session is not the caller's to see, but without its name."""
-    view = Viewer(project_namer()).view(session)
+    view = Viewer().view(session)
     if others := {one.other_session for one in view.warnings if one.other_session}:
         hidden = others - set(sessions_seen_by(caller).filter(id__in=others).values_list("id", flat=True))
         for one in view.warnings:

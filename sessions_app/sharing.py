@@ -7,11 +7,10 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta
 
-from sessions_app.facts import PRIMARY, Snapshot, Spend
+from sessions_app.facts import PRIMARY, EditRow, Snapshot, Spend, decode_snapshot
 from sessions_app.models import Detail, Session
-from sessions_app.reading.session import EditRow, Indexed, columns_of
+from sessions_app.reading.session import Indexed, columns_of
 from sessions_app.reading.spend import add_up
-from sessions_app.views import decode_snapshot
 from throughline_site.core.refusals import Invalid
 
 T = TypeVar("T")

@@ -7,16 +7,13 @@ from typing import Any
 
 from django.db import connections, transaction
 from django.db.models import Model
-from django.dispatch import Signal
 
 from sessions_app.models import Detail, Session, Source, Spend
 from sessions_app.reading.session import Indexed
 from sessions_app.reading.spend import SpendRow
 from sessions_app.router import INDEX
+from sessions_app.signals import sessions_changed
 from throughline_site.core import team
-
-# Sent with `ids`, after the commit, in the process that wrote.
-sessions_changed = Signal()
 
 _MOVED_SECONDS = 300
 

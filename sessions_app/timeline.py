@@ -1,11 +1,11 @@
 """How a session's context grew, as at most about thirty bars."""
 
 import math
-from datetime import UTC, datetime
+from datetime import datetime
 
 import msgspec
 
-from sessions_app.facts import Agent
+from sessions_app.facts import Agent, moment
 
 TARGET_BARS = 28
 _DAY = 86_400
@@ -50,7 +50,7 @@ def timeline_of(agents: list[Agent], start: float, end: float) -> Timeline:
     for place, change in enumerate(changes, first):
         context += sum(change)
         rise = max(sum(change), 0)
-        bars.append(Bar(datetime.fromtimestamp(place * bucket, UTC), context, rise, _scaled(change, rise)))
+        bars.append(Bar(moment(place * bucket), context, rise, _scaled(change, rise)))
     return Timeline(bucket, bars)
 
 

@@ -1,7 +1,7 @@
 """A session as callers see it: what was recorded, joined with what is true now."""
 
-from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
+from collections.abc import Mapping
+from datetime import datetime
 from shlex import quote
 
 import msgspec
@@ -9,8 +9,9 @@ from django.db.models import Q, QuerySet
 
 from sessions_app import prices
 from sessions_app.drift import Spell, spells_of
-from sessions_app.facts import PRIMARY, Agent, Inventory, PlanItem, Signal, Snapshot
+from sessions_app.facts import PRIMARY, Agent, Inventory, PlanItem, Signal, Snapshot, decode_snapshot, moment
 from sessions_app.models import Detail, Session
+from sessions_app.ownership import project_namer
 from sessions_app.presence import Presence
 from sessions_app.providers import PROVIDERS
 from sessions_app.reading.tracker import RECENT, SHELL_TOOL
@@ -22,8 +23,6 @@ from throughline_site.core.prepared import Prepared, Slot
 RUNNING = ("active", "waiting", "needs_input")
 
 _SNAPSHOT = Prepared(lambda: Detail.objects.filter(pk=Slot("id")).values_list("snapshot"))
-
-decode_snapshot = msgspec.msgpack.Decoder(Snapshot).decode
 
 
 class SessionSummary(msgspec.Struct):
@@ -122,16 +121,12 @@ class SessionView(Glance):
     git: Worktree | None = None
 
 
-def moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
-
-
 class Viewer:
     """Presents any number of sessions as of one moment."""
 
-    def __init__(self, project_of: Callable[[str, str, str], str]) -> None:
+    def __init__(self) -> None:
         self.presence = Presence()
-        self._project_of = project_of
+        self._project_of = project_namer()
 
     def summary(self, session: Session) -> SessionSummary:
         agents = _snapshot_of(session).agents if self.presence.is_live(session) else []

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,13 +11,13 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from sessions_app.drift import Spell, strayed
-from sessions_app.facts import Snapshot
+from sessions_app.facts import EditRow, Snapshot, moment
 from sessions_app.models import Detail, Session
 
 COLLISION_SECONDS = 300
 NEAR_LIMIT = 0.85
 
-_edits = msgspec.msgpack.Decoder(list[tuple[float, str, str]])
+_edits = msgspec.msgpack.Decoder(list[EditRow])
 
 
 class Edits(NamedTuple):
@@ -72,10 +72,6 @@ def flow_score(snapshot: Snapshot) -> int:
     return 100 - min(45, 4 * repeats) - min(25, 7 * len(snapshot.overlaps))
 
 
-def _at(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
-
-
 def _within(snapshot: Snapshot, shares: Mapping[str, float]) -> Iterator[SessionWarning]:
     for agent in snapshot.agents:
         name = agent.description or ("The main agent" if agent.parent is None else agent.id)
@@ -86,7 +82,7 @@ def _within(snapshot: Snapshot, shares: Mapping[str, float]) -> Iterator[Session
                 _key(snapshot.id, agent.id, loop.first_at),
                 "loop",
                 message,
-                _at(loop.last_at),
+                moment(loop.last_at),
                 [agent.id],
                 tool=loop.tool,
                 count=loop.count,
@@ -98,19 +94,23 @@ def _within(snapshot: Snapshot, shares: Mapping[str, float]) -> Iterator[Session
                 _key(snapshot.id, agent.id, automatic[-1].at),
                 "compaction",
                 message,
-                _at(automatic[-1].at),
+                moment(automatic[-1].at),
                 [agent.id],
                 count=len(automatic),
             )
         if shares.get(agent.id, 0) >= NEAR_LIMIT:
             message = f"{name} has used {shares[agent.id]:.0%} of its context window."
             yield SessionWarning(
-                _key(snapshot.id, agent.id, len(agent.compactions)), "context", message, _at(agent.ended_at), [agent.id]
+                _key(snapshot.id, agent.id, len(agent.compactions)),
+                "context",
+                message,
+                moment(agent.ended_at),
+                [agent.id],
             )
     for overlap in snapshot.overlaps:
         message = f"{len(overlap.agents)} agents edited the same part of {overlap.path} at the same time."
         yield SessionWarning(
-            _key(snapshot.id, overlap.path), "overlap", message, _at(overlap.at), overlap.agents, overlap.path
+            _key(snapshot.id, overlap.path), "overlap", message, moment(overlap.at), overlap.agents, overlap.path
         )
 
 
@@ -122,7 +122,7 @@ def _collisions(session_id: str, edits: Mapping[str, Edits]) -> Iterator[Session
             for path, at in _common_edits(own.packed, other.packed):
                 message = f"The session “{other.title}” edited {path} at about the same time."
                 key = _key(*sorted((id, session_id)), path)  # the same from either side
-                yield SessionWarning(key, "collision", message, _at(at), path=path, other_session=id)
+                yield SessionWarning(key, "collision", message, moment(at), path=path, other_session=id)
 
 
 @lru_cache(maxsize=256)
@@ -133,7 +133,7 @@ def _drift(session_id: str, cwd: str, edits: bytes, spells: tuple[Spell, ...], i
         others = f" and {len(files) - 1} more" * (len(files) > 1)
         message = f"It edited {path}{others}, outside the paths of its package {package}."
         key = _key(session_id, "drift", package)
-        found.append(SessionWarning(key, "drift", message, _at(at), path=path, count=len(files), package=package))
+        found.append(SessionWarning(key, "drift", message, moment(at), path=path, count=len(files), package=package))
     return found
 
 

@@ -10,14 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from django.dispatch import Signal
 from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
-from sessions_app import marks, store
+from sessions_app import marks
 from sessions_app.indexer import Indexer, Stale
 from sessions_app.providers import PROVIDERS
+from sessions_app.signals import presence_changed, sessions_changed
 from throughline_site.core.local import own_command
 
 logger = logging.getLogger(__name__)
@@ -26,9 +26,6 @@ TICK_SECONDS = 2
 SWEEP_SECONDS, BLIND_SWEEP_SECONDS = 120, 5
 INLINE_BYTES = 4 << 20  # about 20 ms of reading; more would hold up tool calls, and goes to other processes
 REST_SECONDS = 0.02
-
-# A session started or stopped waiting, or a plan limit was read. No transcript need have changed.
-presence_changed = Signal()
 
 _EVENTS = [
     *(events.FileCreatedEvent, events.FileModifiedEvent, events.FileDeletedEvent, events.FileMovedEvent),
@@ -105,7 +102,7 @@ class Watcher(events.FileSystemEventHandler):
         self._request()
         while not self._stopping.wait(TICK_SECONDS / 10 if self._bulk else TICK_SECONDS):
             if self._bulk:
-                store.sessions_changed.send(None, ids=[])
+                sessions_changed.send(None, ids=[])
                 if (status := self._bulk.poll()) is not None:
                     self._bulk, self._sweep_at = None, time.monotonic() + BLIND_SWEEP_SECONDS * bool(status)
             if self._replaced_folders():

@@ -1,6 +1,5 @@
 """Names an agent as CLIENT:MODEL, and chooses a reviewer that is not the author."""
 
-import os
 import re
 import shutil
 from collections.abc import Mapping
@@ -12,10 +11,10 @@ from gates_app.agents.endings import Event, Outcome, Progress
 from gates_app.agents.jobs import Job
 from gates_app.agents.process import Launch
 from throughline_site.core import config
+from throughline_site.core.clients import starter
 from throughline_site.core.refusals import Invalid, NotFound
 
 _TO_CHOOSE = "name another in THROUGHLINE_REVIEW_MODEL, or as reviewer under [agents] in throughline.toml"
-_SESSION_VARIABLES = {"claude": "CLAUDE_CODE_SESSION_ID", "codex": "CODEX_THREAD_ID"}
 
 
 class Client(Protocol):
@@ -52,7 +51,7 @@ def author_of(stated: str, agents: Mapping[str, str]) -> Agent:
     """Without a statement: the project's author, unless the session that runs us is of another client."""
     if stated:
         return Agent.named(stated)
-    running = next((client for client, variable in _SESSION_VARIABLES.items() if os.environ.get(variable)), "")
+    running = starter().client
     usual = Agent.named(agents.get("author") or next(iter(_installed()), "claude"))
     return usual if running in ("", usual.client) else Agent(running)
 

@@ -17,19 +17,12 @@ from typing import NamedTuple
 import psutil
 
 from gates_app.confinement import clean_environment
+from throughline_site.core.clients import SESSION_VARIABLES
 
 KEPT_BYTES = 8 * 1024 * 1024
 _GRACE_SECONDS = 5
 _CENSUS_SECONDS = 0.5
 _QUESTION_SECONDS = 30
-# An agent often starts us. With these, the new process would take itself for a part of that agent's session.
-_OF_THE_CALLER = (
-    "CLAUDECODE",
-    "CLAUDE_CODE_SESSION_ID",
-    "CLAUDE_CODE_ENTRYPOINT",
-    "CODEX_SESSION_ID",
-    "CODEX_THREAD_ID",
-)
 
 
 class Launch(NamedTuple):
@@ -102,7 +95,7 @@ def ask_client(*command: str) -> Exit:
 
 
 def _start(launch: Launch, prompt: str) -> subprocess.Popen[bytes]:
-    env = {name: value for name, value in clean_environment().items() if name not in _OF_THE_CALLER}
+    env = {name: value for name, value in clean_environment().items() if name not in SESSION_VARIABLES}
     with TemporaryFile() as sent:
         sent.write(prompt.encode(errors="replace"))
         sent.seek(0)

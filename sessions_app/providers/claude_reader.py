@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from sessions_app import signals
+from sessions_app import session_signal
 from sessions_app.facts import PRIMARY, Agent, Call, Inventory, PlanItem, plan_of, short
 from sessions_app.providers.base import LATEST_TIME, Reader
 from sessions_app.providers.claude_inventory import HEADING, parse_inventory
@@ -21,7 +21,6 @@ _EDIT_TOOLS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
 _SPAWN_TOOLS = ("Agent", "Task")
 _STOP_TOOLS = ("TaskStop", "KillShell")
 _FOLLOWED_TOOLS = frozenset({SHELL_TOOL, *_SPAWN_TOOLS, *_STOP_TOOLS})
-_SIGNAL_TOOLS = {f"mcp__{server}__{signals.TOOL}" for server in signals.SERVERS}
 _INPUT_KINDS = {"text": "Text", "document": "Document", "image": "Image"}
 _SHELL_ENDINGS = {"completed": "completed", "failed": "failed", "killed": "stopped", "stopped": "stopped"}
 _NOT_TYPED = ("<local-command-", "<task-notification>", "[Request interrupted")
@@ -169,7 +168,7 @@ class ClaudeReader(Reader):
             self.spawns[block.id] = Spawn(call.detail, short(given.get("subagent_type")), prompt_digest)
         elif tool == "Skill":
             tracker.skill(at, given.get("skill"))
-        elif tool in _SIGNAL_TOOLS:
+        elif tool in session_signal.TOOL_NAMES:
             tracker.signal(given)
         elif tool == "AskUserQuestion":
             tracker.agent.asking.append(block.id)

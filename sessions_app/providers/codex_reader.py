@@ -8,7 +8,7 @@ from typing import Any, Self
 from msgspec import Raw
 from msgspec.json import encode
 
-from sessions_app import signals
+from sessions_app import session_signal
 from sessions_app.facts import Agent, LimitReading, PlanItem, plan_of, short
 from sessions_app.providers.base import LATEST_TIME, File, Reader
 from sessions_app.providers.codex_records import Item, Payload, RateLimits, Record, TokenInfo
@@ -25,7 +25,6 @@ from sessions_app.reading.tracker import Tracker, digest, label
 
 _CALLS = frozenset({"function_call", "custom_tool_call", "local_shell_call", "web_search_call"})
 _OUTPUTS = frozenset({"function_call_output", "custom_tool_call_output", "local_shell_call_output"})
-_SIGNAL_TOOLS = {f"mcp__{server}__{signals.TOOL}" for server in signals.SERVERS}
 _FAILED = re.compile(rb'^"(?:apply_patch verification failed|Exit code: -?[1-9])|\\nProcess exited with code -?[1-9]')
 _FAILED_IN_JSON = re.compile(rb'\\"exit_code\\": ?-?[1-9][0-9]*(?:, ?\\"duration_seconds\\": ?[0-9.]+)?}}"$')
 _WINDOW_NAMES = {300: "five_hour", 10_080: "seven_day"}
@@ -227,7 +226,7 @@ class CodexReader(Reader):
                 call.detail = call.detail or path[:500]
             if item.status not in (None, "completed", "in_progress"):
                 tracker.edit_ended(id, succeeded=False)
-        elif tool in _SIGNAL_TOOLS:
+        elif tool in session_signal.TOOL_NAMES:
             tracker.signal(given)
         elif tool == "request_user_input":
             tracker.agent.asking.append(id)
@@ -238,7 +237,7 @@ class CodexReader(Reader):
 
     def _completed(self, at: float, item: Item) -> None:
         tracker = self.own
-        if item.type == "McpToolCall" and item.server in signals.SERVERS and item.tool == signals.TOOL:
+        if item.type == "McpToolCall" and item.server in session_signal.SERVERS and item.tool == session_signal.TOOL:
             tracker.signal(_arguments.decode(item.arguments))
         elif item.type == "FileChange":
             id = item.id or f"change at {at}"

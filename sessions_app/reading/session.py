@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from sessions_app.facts import PRIMARY, Agent, Snapshot, Spend
+from sessions_app.facts import PRIMARY, Agent, EditRow, Snapshot, Spend
 from sessions_app.providers import PROVIDERS
 from sessions_app.providers.base import File, Reader, Source
 from sessions_app.reading.lines import READ_ERRORS, fingerprint, open_transcript
@@ -24,9 +24,6 @@ _WORTH_RESUMING_BYTES, _WORTH_RESUMING_SECONDS = 8 << 20, 2 * 86_400
 _MOST_HELD_BYTES = 16 << 20
 
 _pack = msgspec.msgpack.encode
-
-# When, the path, and the call.
-EditRow = tuple[float, str, str]
 
 
 class Indexed(msgspec.Struct):

@@ -9,7 +9,7 @@ from xxhash import xxh3_64_intdigest
 
 from sessions_app.facts import Agent, Call, Compaction, Edit, Signal, Spend, short
 from sessions_app.reading.loops import LoopFinder
-from sessions_app.signals import checked_signal
+from sessions_app.session_signal import checked_signal
 from throughline_site.core.refusals import Invalid
 
 RECENT = 30

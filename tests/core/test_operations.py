@@ -1,6 +1,6 @@
 import pytest
 
-from decisions_app.services import propose_decision
+from decisions_app.services.decisions import propose_decision
 from packages_app.models import Package
 from packages_app.services.discoveries import record_discovery
 from packages_app.services.planning import create_package, create_plan

@@ -10,7 +10,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from decisions_app.models import Document, Requirement
-from decisions_app.services import propose_decision, ratify_decision
+from decisions_app.services.decisions import propose_decision, ratify_decision
 from packages_app.models import Package
 from packages_app.services.discoveries import record_discovery
 from sessions_app.indexer import Indexer

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from decisions_app import services
+from decisions_app.services import decisions as services
 from throughline_site.core.refusals import Conflict, Invalid, NotFound, WrongState
 
 

@@ -9,7 +9,7 @@ from decisions_app.documents.adrs import read_adr
 from decisions_app.documents.outline import read_outline
 from decisions_app.models import Decision
 from decisions_app.revisiting import Period, read_rule
-from decisions_app.services import propose_decision, ratify_decision, reaffirm_decision
+from decisions_app.services.decisions import propose_decision, ratify_decision, reaffirm_decision
 from throughline_site.core.refusals import Forbidden, Invalid, WrongState
 
 SPELLINGS = {

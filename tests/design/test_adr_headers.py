@@ -1,7 +1,7 @@
 from datetime import date
 
 from decisions_app.models import Decision
-from decisions_app.services import reaffirm_decision
+from decisions_app.services.decisions import reaffirm_decision
 from decisions_app.services.documents import list_findings
 from tests.support.documents import ADR_PATH, adr
 

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from decisions_app.models import Decision, Document, Requirement
-from decisions_app.services import reject_decision, supersede_decision
+from decisions_app.services.decisions import reject_decision, supersede_decision
 from decisions_app.services.documents import list_findings
 from packages_app.models import Package
 from packages_app.services import lifecycle, planning
@@ -13,8 +13,8 @@ from tests.support.sandbox import wait_for
 from throughline_site.core import journal
 from throughline_site.core.refusals import WrongState
 from throughline_site.workspace.design import snapshot
-from throughline_site.workspace.services import search
 from throughline_site.workspace.services.design import get_design_brief, list_coverage, sync_documents
+from throughline_site.workspace.services.records import search
 
 
 def statuses(model):

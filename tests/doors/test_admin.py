@@ -1,7 +1,7 @@
 import pytest
 
 from decisions_app.models import Decision, Document, Draft, Mirror, Requirement
-from decisions_app.services import propose_decision, ratify_decision
+from decisions_app.services.decisions import propose_decision, ratify_decision
 from packages_app.models import Discovery, Package
 from packages_app.services.discoveries import record_discovery
 from packages_app.services.lifecycle import commit_package

@@ -2,13 +2,14 @@ import pytest
 
 from gates_app.agents import codex
 from gates_app.agents.choice import Agent, author_of, reviewer_for
+from throughline_site.core.clients import SESSION_VARIABLES
 from throughline_site.core.refusals import Invalid, NotFound
 
 
 @pytest.fixture
 def install(tmp_path, monkeypatch):
     """Only the names of the clients, which are never started here."""
-    for name in ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "THROUGHLINE_REVIEW_MODEL"):
+    for name in (*SESSION_VARIABLES, "THROUGHLINE_REVIEW_MODEL"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(codex, "models", lambda: ["large", "small"])
@@ -58,10 +59,11 @@ def test_what_names_no_agent_is_refused(name):
         Agent.named(name)
 
 
-def test_the_session_that_asks_is_the_author_unless_one_is_stated(install, monkeypatch):
+@pytest.mark.parametrize("variable", ["CODEX_SESSION_ID", "CODEX_THREAD_ID"])
+def test_the_session_that_asks_is_the_author_unless_one_is_stated(install, monkeypatch, variable):
     agents = {"author": "claude:opus"}
     assert author_of("", agents) == Agent("claude", "opus")
 
-    monkeypatch.setenv("CODEX_THREAD_ID", "1")
+    monkeypatch.setenv(variable, "1")
 
     assert (author_of("", agents), author_of("claude:haiku", agents)) == (Agent("codex"), Agent("claude", "haiku"))

@@ -21,8 +21,8 @@ from throughline_site.core.refusals import Conflict, Forbidden, Invalid
 from throughline_site.core.services import create_token
 from throughline_site.workspace.models import Link
 from throughline_site.workspace.moving import archive, restoring
-from throughline_site.workspace.services import search
 from throughline_site.workspace.services.moving import export_project, import_records
+from throughline_site.workspace.services.records import search
 from throughline_site.workspace.thread import work
 
 pytestmark = pytest.mark.django_db(databases="__all__")

@@ -17,8 +17,8 @@ from throughline_site.core.refusals import Invalid
 from throughline_site.workspace.moving.files import gather
 from throughline_site.workspace.moving.front_matter import read_file
 from throughline_site.workspace.moving.readers.markdown import SECTIONS, texts_of
-from throughline_site.workspace.services import get_history, search
 from throughline_site.workspace.services.moving import import_records
+from throughline_site.workspace.services.records import get_history, search
 
 MOMENT = datetime(2026, 5, 1, 9, 0, 0, 250_000, UTC)
 

@@ -12,8 +12,8 @@ from packages_app.services import lifecycle, planning
 from tests.support.imports import log_of, notes_of, package, queue
 from throughline_site.core.models import JournalEntry
 from throughline_site.core.refusals import Forbidden, Invalid
-from throughline_site.workspace.services import get_history, search
 from throughline_site.workspace.services.moving import import_records
+from throughline_site.workspace.services.records import get_history, search
 
 
 def issue(id, after=(), parent=None, **fields):

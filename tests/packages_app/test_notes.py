@@ -1,11 +1,11 @@
 import pytest
 
-from decisions_app.services import propose_decision
+from decisions_app.services.decisions import propose_decision
 from packages_app.services.discoveries import absorb_discovery, list_discoveries, record_discovery, resolve_discovery
 from packages_app.services.log import append_log, update_package_field
 from packages_app.services.sections import get_section, patch_state
 from throughline_site.core.refusals import Conflict, Forbidden, Invalid, NotFound, WrongState
-from throughline_site.workspace.services import get_history, get_record, list_records
+from throughline_site.workspace.services.records import get_history, get_record, list_records
 
 
 def test_a_discovery_is_closed_once(agent, human, make_package):

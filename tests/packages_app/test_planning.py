@@ -6,7 +6,7 @@ from packages_app.models import Package
 from packages_app.services.planning import add_package, create_package, create_plan, triage_package, update_package
 from packages_app.services.reading import get_package, list_packages, list_ready
 from throughline_site.core.refusals import Conflict, Invalid, NotFound, WrongState
-from throughline_site.workspace.services import get_history, search
+from throughline_site.workspace.services.records import get_history, search
 
 AWKWARD_IDS = ["007", "7", "1.10", "1.1", "añadir", unicodedata.normalize("NFD", "añadir"), "PKG-1", "pkg-1", "pkg 1"]
 AWKWARD_IDS += ["...", ".hidden", "con", "NUL.txt", "C:", "%2e%2e", "a?b#c", "𠀀" * 120, "𠀀" * 119, "ß", "ss", "2~"]

@@ -16,7 +16,7 @@ from django.test import Client
 from django.urls import get_resolver, resolve
 
 from decisions_app.models import Document, Requirement
-from decisions_app.services import propose_decision, ratify_decision
+from decisions_app.services.decisions import propose_decision, ratify_decision
 from gates_app.models import Run
 from packages_app.services import discoveries, lifecycle, log, planning, sections
 from sessions_app.indexer import Indexer

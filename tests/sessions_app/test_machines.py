@@ -59,7 +59,7 @@ def test_the_same_path_on_two_machines_is_another_project_and_no_collision(machi
     ours = edit(machine.claude())
 
     assert (machine.warnings(ours), machine.warnings(theirs)) == ([], ["collision"])
-    live = services.Viewer(services.project_namer()).live(Session.objects.all(), 10)
+    live = services.Viewer().live(Session.objects.all(), 10)
     assert {one.id: (one.project, len(one.warnings)) for one in live} == {
         ours.id: (FOLDER, 0),
         theirs.id: ("shop", 1),

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from decisions_app.services import propose_decision, ratify_decision, reaffirm_decision
+from decisions_app.services.decisions import propose_decision, ratify_decision, reaffirm_decision
 from packages_app.services.discoveries import record_discovery
 from packages_app.services.lifecycle import set_package_status
 from packages_app.services.log import append_log

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from decisions_app.services import propose_decision
+from decisions_app.services.decisions import propose_decision
 from packages_app.services.log import append_log
 from throughline_site.core import jobs
 from throughline_site.core.models import Checkout, Job

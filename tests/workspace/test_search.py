@@ -2,12 +2,12 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from decisions_app.services import propose_decision
+from decisions_app.services.decisions import propose_decision
 from packages_app.services.discoveries import record_discovery
 from packages_app.services.log import append_log
 from packages_app.services.planning import create_package, update_package
 from packages_app.services.sections import patch_state
-from throughline_site.workspace.services import search
+from throughline_site.workspace.services.records import search
 
 
 def found(caller, query, **options):

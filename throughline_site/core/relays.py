@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from throughline_site.core import config
+from throughline_site.core.clients import CLAUDE_SESSION
 from throughline_site.core.files import read_json_object, write_private_json
 from throughline_site.core.running import is_locked
 
@@ -51,7 +52,7 @@ class Attendance:
     """A relay's side: whom it serves, and the lock that shows that it still does."""
 
     def __init__(self) -> None:
-        self._started_for = os.environ.get("CLAUDE_CODE_SESSION_ID", "")
+        self._started_for = os.environ.get(CLAUDE_SESSION, "")
         self._registry = _registry_of(self._started_for) if self._started_for else ""
         self._sessions: list[str] = []
         self._path: Path | None = None

@@ -15,8 +15,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sessions_app import signals
+from sessions_app import session_signal
 from throughline_site.core import config
+from throughline_site.core.clients import CODEX_SESSION
 from throughline_site.core.files import read_json_object
 from throughline_site.core.git import place_of
 from throughline_site.core.json_input import read_json
@@ -94,7 +95,7 @@ class Relay:
     def _own_result(self, method: str, params: Message) -> Message | None:
         if method == "ping":
             return {}
-        if method == "tools/call" and params.get("name") == signals.TOOL and self._role == "agent":
+        if method == "tools/call" and params.get("name") == session_signal.TOOL and self._role == "agent":
             return _signal_result(params.get("arguments") or {})
         if method == "prompts/get":
             return prompts.get_prompt(str(params.get("name")), params.get("arguments"))
@@ -116,7 +117,7 @@ class Relay:
             }
         if not registered and method == "tools/list" and user_marker_path().exists():
             listed = read_json_object(catalogue_path()).get("agent", _NOTHING_LISTED)[method]["tools"]
-            return {"tools": [tool for tool in listed if tool["name"] == signals.TOOL]}
+            return {"tools": [tool for tool in listed if tool["name"] == session_signal.TOOL]}
         if not registered:
             return _NOTHING_LISTED[method]
         if method == "prompts/list":
@@ -184,7 +185,7 @@ class Relay:
 def _signal_result(arguments: object) -> Message:
     """The transcript is the signal's record, so it needs no server and no project."""
     try:
-        signal = signals.checked_signal(arguments)
+        signal = session_signal.checked_signal(arguments)
     except Refusal as refusal:
         return _failed(refusal.coded)
     return _succeeded(signal)
@@ -195,7 +196,7 @@ def _why(folder: Path, path: str, session: str) -> Message:
     if "\0" in path:
         raise Invalid("`path` must be PATH or PATH:LINE.")
     command = [*own_command(), "why", "--json", "--", path]
-    top, as_agent = place_of(folder).get("worktree", folder), os.environ | {"CODEX_THREAD_ID": session or "relay"}
+    top, as_agent = place_of(folder).get("worktree", folder), os.environ | {CODEX_SESSION: session or "relay"}
     done = subprocess.run(
         command, cwd=top, env=as_agent, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=CALL_SECONDS
     )

@@ -12,7 +12,6 @@ from gates_app.builds.halts import Cause
 from gates_app.models import Run, RunState
 from packages_app.claims import stale_claims
 from packages_app.models import Claim, Discovery, DiscoveryKind, DiscoveryStatus
-from sessions_app.ownership import project_namer
 from sessions_app.services import sessions_among
 from sessions_app.views import Glance, Viewer
 from sessions_app.warnings import SessionWarning
@@ -57,7 +56,7 @@ def attention(seen: tuple[int, ...] | None, most: int = MOST_OF_A_KIND, *, oldes
     A page lists the oldest first, so that what arrives does not take the place of what is being read.
     """
     order = "pk" if oldest_first else "-pk"
-    live = Viewer(project_namer()).live(sessions_among(seen), MOST_LIVE)
+    live = Viewer().live(sessions_among(seen), MOST_LIVE)
     projects = Project.among(seen).values("pk")  # lets the indexes, which start with the project, serve
     blockers = Discovery.objects.filter(project__in=projects, status=DiscoveryStatus.OPEN, kind=DiscoveryKind.BLOCKER)
     # A proposed ADR is settled by a merge, so nothing here could ever clear it.

@@ -16,7 +16,7 @@ from gates_app.builds.halts import Cause
 from gates_app.models import Build, BuildStatus, Learning, Run, RunState
 from packages_app.claims import stale_claims
 from packages_app.models import OPEN, Discovery, DiscoveryKind, DiscoveryStatus, Package, Status
-from sessions_app.ownership import project_namer, sessions_of
+from sessions_app.ownership import sessions_of
 from sessions_app.views import Viewer
 from throughline_site.core.markdown import clip
 from throughline_site.core.models import JournalEntry
@@ -166,7 +166,7 @@ def _what_a_proposal_needs(decision: Decision) -> str:
 
 
 def _sessions(project_id: int) -> _Part:
-    live = Viewer(project_namer()).live(sessions_of(project_id), MOST_LIVE)
+    live = Viewer().live(sessions_of(project_id), MOST_LIVE)
     items = [
         _item("session", one.id, one.title, f"{one.waiting_for or 'input'} needed", one.last_activity_at)
         for one in live

@@ -6,8 +6,8 @@ from django.contrib import admin
 from django.forms.models import BaseInlineFormSet
 from django.http import HttpRequest
 
-from decisions_app import services as decisions
 from decisions_app.models import Decision, DecisionStatus
+from decisions_app.services import decisions
 from gates_app.services.starting import start_build
 from packages_app.models import CLOSED, OPEN, Discovery, DiscoveryStatus, LogEntry, Package, Section, Status
 from packages_app.services import discoveries, lifecycle

@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 
 from decisions_app.models import DecisionStatus
-from decisions_app.services import propose_decision, update_decision
+from decisions_app.services.decisions import propose_decision, update_decision
 from packages_app.models import Status
 from packages_app.services.discoveries import record_discovery
 from packages_app.services.log import append_log, update_package_field

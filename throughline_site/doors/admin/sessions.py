@@ -7,9 +7,9 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 
+from sessions_app.facts import moment
 from sessions_app.models import Session, Source
 from sessions_app.services import get_session_report
-from sessions_app.views import moment
 from throughline_site.core.callers import EVERY_PROJECT, Caller, Role
 from throughline_site.doors.admin.base import ReadOnlyAdmin, site
 

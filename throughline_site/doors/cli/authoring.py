@@ -6,12 +6,12 @@ from typing import Any
 import click
 
 from decisions_app.models import Decision, DecisionStatus
-from decisions_app.services import get_decision
+from decisions_app.services.decisions import get_decision
 from packages_app.models import OPEN, Package
 from packages_app.services.reading import get_package
 from throughline_site.core.git import Repository, find_repository
 from throughline_site.core.refusals import Invalid
-from throughline_site.doors.cli.operations import caller_here
+from throughline_site.doors.cli.calling import caller_here
 from throughline_site.doors.cli.output import report, with_json_option
 
 _supersedes = click.option("--supersedes", type=int, multiple=True, metavar="NUMBER", help="Repeat it for several.")

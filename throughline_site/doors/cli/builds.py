@@ -19,8 +19,7 @@ from throughline_site.core.markdown import printable
 from throughline_site.core.refusals import Conflict, Invalid
 from throughline_site.doors.cli import output
 from throughline_site.doors.cli.build_output import commands_text, plan_text, progress_text, run_text
-from throughline_site.doors.cli.operations import caller_here, render_unless_served
-from throughline_site.doors.cli.shared import joined_here, run_there
+from throughline_site.doors.cli.calling import caller_here, joined_here, render_unless_served, run_there
 from throughline_site.workspace.services.design import sync_documents
 
 POLL_SECONDS = 0.2

@@ -5,8 +5,7 @@ import msgspec
 from django.utils import timezone
 
 from throughline_site.doors.cli import output
-from throughline_site.doors.cli.operations import caller_here
-from throughline_site.doors.cli.shared import joined_here, run_there
+from throughline_site.doors.cli.calling import caller_here, joined_here, run_there
 from throughline_site.workspace.digest import Digest
 from throughline_site.workspace.services.digest import get_digest
 

@@ -8,7 +8,7 @@ import click
 
 from throughline_site.core.callers import Caller
 from throughline_site.doors.cli import output
-from throughline_site.doors.cli.operations import caller_here, render_unless_served
+from throughline_site.doors.cli.calling import caller_here, render_unless_served
 from throughline_site.workspace.moving.summary import Summary
 from throughline_site.workspace.services.moving import export_project, import_records
 

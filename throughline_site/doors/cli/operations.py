@@ -1,25 +1,17 @@
 """A command for each operation that declares one: required arguments in order, the rest as options."""
 
-import getpass
 import json
 import re
 import sys
 from functools import partial
-from pathlib import Path
 from typing import IO, Any
 
 import click
 
-from throughline_site.core import projects
-from throughline_site.core.callers import EVERY_PROJECT, Caller, Role
-from throughline_site.core.git import place_of
-from throughline_site.core.models import Checkout
 from throughline_site.core.operations import Operation
 from throughline_site.core.refusals import Invalid
-from throughline_site.core.running import announced_server
 from throughline_site.doors.cli import output
-from throughline_site.doors.cli.shared import agents_session, joined_here, run_there
-from throughline_site.doors.server.database import open_database
+from throughline_site.doors.cli.calling import caller_here, joined_here, render_unless_served, run_there
 
 _FREE_WORDS = (["query"], ["title"])  # as a command's only argument, these need no quotes
 _LONG_TEXT = 1000
@@ -75,30 +67,6 @@ def command_of(operation: Operation[..., Any]) -> click.Command:
         if "query" in fields
         else None,
     )
-
-
-def render_unless_served(caller: Caller) -> None:
-    if announced_server() is None:
-        from throughline_site.workspace.scheduler import render_now
-
-        render_now(Checkout.in_use().filter(project_id=caller.project_id))
-
-
-def caller_here(operation: Operation[..., Any]) -> Caller:
-    """Whoever can run a command is the owner. But clients let agents run the agent role's commands
-    unasked, so inside an agent's session those get that role and no more.
-    """
-    open_database()
-    project_id = EVERY_PROJECT if operation.machine_wide else projects.checkout_holding(Path.cwd()).project_id
-    session = agents_session()
-    place: dict[str, Any] = place_of(Path.cwd())
-    if session and operation.by is Role.AGENT and not operation.machine_wide:
-        return Caller(project_id, Role.AGENT, "agent", "command", session, **place)
-    try:
-        name = getpass.getuser()
-    except (KeyError, OSError):  # a container's user often has no name
-        name = "owner"
-    return Caller(project_id, Role.OWNER, name, "command", session, **place)
 
 
 def _argument(name: str, field: dict[str, Any], *, free: bool) -> click.Argument:

@@ -32,7 +32,7 @@ def _worktree() -> "Worktree":
 
 def _caller() -> "Caller":
     from decisions_app.services.drafts import discard_draft
-    from throughline_site.doors.cli.operations import caller_here
+    from throughline_site.doors.cli.calling import caller_here
 
     return caller_here(discard_draft)
 

@@ -152,8 +152,8 @@ def _lead_on(checkout: Checkout) -> None:
 
 
 def _offer_import(name: str, path: Path, root: Path) -> None:
+    from throughline_site.doors.cli.calling import caller_here
     from throughline_site.doors.cli.moving import import_for
-    from throughline_site.doors.cli.operations import caller_here
     from throughline_site.workspace.services.moving import import_records
 
     question = f"\nImport this repository's tasks from {name}? Its files stay as they are."

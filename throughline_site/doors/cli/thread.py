@@ -10,10 +10,9 @@ from throughline_site.core.git import find_repository
 from throughline_site.core.local import LocalState
 from throughline_site.core.refusals import Invalid
 from throughline_site.doors.cli import thread_output
-from throughline_site.doors.cli.operations import caller_here
+from throughline_site.doors.cli.calling import ask_there, caller_here, joined_here, run_there
 from throughline_site.doors.cli.output import print_json, report, say, with_json_option
 from throughline_site.doors.cli.sessions import catch_up
-from throughline_site.doors.cli.shared import ask_there, joined_here, run_there
 from throughline_site.workspace.services import thread
 from throughline_site.workspace.thread.gaps import BREAKS, OPEN_ENDS
 from throughline_site.workspace.thread.views import Trace, Why

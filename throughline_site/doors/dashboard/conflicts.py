@@ -13,7 +13,7 @@ from throughline_site.core.callers import Caller
 from throughline_site.core.refusals import Conflict, NotFound
 from throughline_site.doors.dashboard.addresses import record_path
 from throughline_site.doors.dashboard.values import as_typed, fingerprint
-from throughline_site.workspace.services import get_record
+from throughline_site.workspace.services.records import get_record
 
 # The forms that hold typed text, with the statuses in which sending them again can work.
 _POSSIBLE_WHILE: dict[str, Collection[str]] = {

@@ -3,8 +3,7 @@
 import threading
 from typing import Any
 
-from sessions_app.store import sessions_changed
-from sessions_app.watcher import presence_changed
+from sessions_app.signals import presence_changed, sessions_changed
 
 SESSIONS_SECONDS = 0.08  # transcripts change many times a second, and a person cannot read that fast
 

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from decisions_app import services as decisions
+from decisions_app.services import decisions
 from decisions_app.services.drafts import save_answer
 from packages_app.services import discoveries, lifecycle, log, planning, sections
 from sessions_app import marks

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 from sessions_app import marks
 from throughline_site.core import config, relays, team
+from throughline_site.core.clients import CLAUDE_SESSION
 from throughline_site.core.files import read_json_object
 from throughline_site.core.local import REPOSITORY_MARKER, LocalState, has_expired, own_command
 from throughline_site.core.running import is_locked
@@ -35,7 +36,7 @@ def _note_start(local: LocalState, event: Event, session: str) -> None:
         memory.Told(local, event).forget()
         return
     memory.drop_old(local)
-    if session and session != os.environ.get("CLAUDE_CODE_SESSION_ID") and (pid := marks.client_pid()):
+    if session and session != os.environ.get(CLAUDE_SESSION) and (pid := marks.client_pid()):
         with suppress(OSError):
             relays.note_client(session, pid)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Unpack
 import msgspec
 from msgspec import Meta
 
-from decisions_app.services import list_decisions
+from decisions_app.services.decisions import list_decisions
 from gates_app.builds.outcomes import untold_outcome
 from gates_app.models import Run
 from packages_app.services.discoveries import list_discoveries

@@ -10,7 +10,7 @@ from typing import Any
 
 from platformdirs import user_config_path
 
-from sessions_app import signals
+from sessions_app import session_signal
 from throughline_site.core import config
 from throughline_site.core.callers import Role
 from throughline_site.core.git import Repository
@@ -74,7 +74,7 @@ class Wiring:
     def user_files(self) -> Iterator[SettingsFile]:
         """What `init --user` offers in every folder, registered or not: the signal, the status line and the skills."""
         server = Server(("mcpServers",), [SERVER], {"type": "stdio", **relay_definition()})
-        allow = Items(("permissions", "allow"), [f"mcp__{SERVER}__{signals.TOOL}"])
+        allow = Items(("permissions", "allow"), [f"mcp__{SERVER}__{session_signal.TOOL}"])
         settings = Json([allow, StatusLine(hook_command(STATUS_LINE))])
         yield SettingsFile(config.claude_dir() / "settings.json", Scope.USER, "Claude Code's status line", settings)
         yield SettingsFile(config.claude_state_path(), Scope.USER, "Claude Code's MCP server", Json([server]))

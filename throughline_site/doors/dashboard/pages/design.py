@@ -15,7 +15,7 @@ from throughline_site.doors.dashboard.pages.thread import drawn
 from throughline_site.doors.dashboard.prose import file_as_html
 from throughline_site.doors.dashboard.regions import Visit, region
 from throughline_site.workspace.design.coverage import Coverage, Covered
-from throughline_site.workspace.services import get_history
+from throughline_site.workspace.services.records import get_history
 from throughline_site.workspace.thread.matrix import threads_of
 
 PAGE, HISTORY_PAGE = 50, 15

@@ -11,7 +11,7 @@ from packages_app.services.log import list_log
 from throughline_site.core.paging import paginate
 from throughline_site.doors.dashboard.graph import lay_out
 from throughline_site.doors.dashboard.regions import Visit, region
-from throughline_site.workspace.services import get_history
+from throughline_site.workspace.services.records import get_history
 from throughline_site.workspace.thread.matrix import commits_of
 from throughline_site.workspace.thread.strands import Designs
 from throughline_site.workspace.thread.work import effort_of

@@ -9,7 +9,7 @@ from packages_app.models import Discovery, DiscoveryKind, DiscoveryStatus, Secti
 from packages_app.services.sections import FOCUS
 from throughline_site.core.paging import paginate
 from throughline_site.doors.dashboard.regions import Visit, region
-from throughline_site.workspace.services import get_history
+from throughline_site.workspace.services.records import get_history
 
 PAGE, HISTORY_PAGE, MOST_CHOICES, MOST_SECTIONS = 20, 15, 100, 50
 _TEXTS = ("decision", "context", "alternatives", "consequences")

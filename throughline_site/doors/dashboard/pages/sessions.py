@@ -11,11 +11,11 @@ from django.utils import timezone
 from django.utils.http import content_disposition_header
 
 from sessions_app import services
+from sessions_app.facts import moment
 from sessions_app.models import Session
 from sessions_app.ownership import project_namer
 from sessions_app.providers import PROVIDERS
 from sessions_app.usage import Usage, usage_by
-from sessions_app.views import moment
 from throughline_site.core import config
 from throughline_site.core.paging import paginate
 from throughline_site.core.refusals import Refusal
