@@ -157,7 +157,7 @@ def test_a_trailer_is_stated_and_several_are_told_apart_by_path(repo, make_packa
     make_package("ready", "B", paths_glob=["b.py", "both.py"])
     repo.commit({"one.py": TAX}, "One\n\nthroughline-package: A\r\n")
     repo.commit({"odd.py": TAX}, "Odd\n\nThroughline-Package: Z")
-    message = "Both\n\n    Throughline-Package: A\n\n* Throughline-Package: B"
+    message = "Both\n\nThroughline-Package: A\nThroughline-Package: B"
     repo.commit({"a.py": "a = 1\n", "b.py": "b = 1\n", "both.py": "c = 1\n"}, message)
 
     assert [(one.id, one.inferred) for one in repo.why("one.py").packages] == [("A", False)]

@@ -17,6 +17,7 @@ from throughline_site.workspace.thread import history
 from throughline_site.workspace.thread.facts import Commit
 from throughline_site.workspace.thread.gaps import judge
 from throughline_site.workspace.thread.recording import moment
+from throughline_site.workspace.thread.trailers import TRAILER
 from throughline_site.workspace.thread.views import CommitLink, DecisionLink, PackageLink, Strand, Thread, Trace
 
 _STATUS = {"implemented": "done", "superseded": "abandoned"}
@@ -75,7 +76,7 @@ def _cited(library: Library, design: Design) -> list[DecisionLink]:
 def _commits(root: Path, head: str, designs: list[Design]) -> dict[str, list[CommitLink]]:
     """By trailer. Where a forge dropped those, by a design's files changing while it was open, or next after."""
     found: dict[str, list[CommitLink]] = defaultdict(list)
-    for commit in history.log(root, [head], "--fixed-strings", "--regexp-ignore-case", f"--grep={history.TRAILER}"):
+    for commit in history.log(root, [head], "--fixed-strings", "--regexp-ignore-case", f"--grep={TRAILER}"):
         for key in commit.packages:
             found[key].append(_link(commit, key, "trailer"))
     unnamed = [one for one in designs if one.status == "implemented" and _key(one) not in found]

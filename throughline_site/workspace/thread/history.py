@@ -6,16 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from throughline_site.core import branches
-from throughline_site.core.arguments import MAX_NAME, MAX_TITLE
+from throughline_site.core.arguments import MAX_TITLE
 from throughline_site.core.git import Repository
 from throughline_site.workspace.thread import lines
 from throughline_site.workspace.thread.facts import Change, Commit, Cursor
+from throughline_site.workspace.thread.trailers import TRAILER, packages_named
 
-TRAILER = "Throughline-Package:"
 MOST_COMMITS = 2000
 GIT_SECONDS = 60
-# A squash indents the messages that it gathers, or lists them.
-_TRAILER = re.compile(rf"(?im)^[ \t*-]*{TRAILER}[ \t]*(\S[^\r\n]{{0,{MAX_NAME - 1}}}?)[ \t\r]*$")
 _MADE = re.compile(r"commit(?: \((?:amend|initial)\))?:|revert:")
 # Each undoes a setting of the user's that would change what is printed.
 _PLAIN = ("--no-show-signature", "--no-color", "--no-notes", "--encoding=UTF-8")
@@ -45,7 +43,7 @@ def log(root: Path, revisions: Iterable[str], *options: str, paths: Sequence[str
         else:
             author, authored, committed, message = (next(fields) for _ in range(4))
             subject = message.strip().partition("\n")[0][:MAX_TITLE]
-            named = list(dict.fromkeys(id for ids in _TRAILER.findall(message) for id in re.split(r", +", ids)))
+            named = packages_named(message)
             commits.append(Commit(field, subject, author, int(authored or 0), int(committed or 0), named, {}))
     return commits
 
