@@ -163,6 +163,30 @@ def test_a_laptop_speaks_only_of_its_own_projects_claims(agent, stranger, make_p
     assert len(stale_claims()) == 1
 
 
+@pytest.mark.parametrize("settings", ["require_gates = true", "require_gates = "])
+def test_a_project_that_is_only_on_laptops_still_requires_the_gates(box, link, agent, make_package, settings):
+    def merge(text):
+        box.commit({"throughline.toml": text})
+        link.push()
+
+    box.repo, package = link.local.identity, make_package("in-progress")
+    box.git("init", "-q", "-b", "main")
+    merge(settings)
+    report(agent, THEIRS)  # whose clone is behind
+    with pytest.raises(WrongState, match="requires the gates"):
+        set_package_status(agent, package.key, "done")
+
+    merge("require_gates = false")
+    assert set_package_status(agent, package.key, "done").status == "done"
+
+
+def test_a_laptop_does_not_overrule_the_servers_own_clone(box, agent, make_package):
+    Checkout.objects.create(project_id=agent.project_id, identity=box.repo, path=box.repo)
+    report(agent, requires_gates=True)
+
+    assert make_package("done").status == "done"
+
+
 def test_the_same_path_on_another_laptop_is_another_worktree(link, agent, make_package):
     package, worktrees = make_package("ready"), []
     for machine in ("laptop-a", "laptop-b"):

@@ -17,7 +17,8 @@ _TOO_LONG = {"str": "characters; shorten it, or name a file that holds it", "byt
 
 def rule(pattern: str, wording: str) -> str:
     """A pattern for `Meta`, with what a caller is told in its place."""
-    _RULES[f"Expected `str` matching regex {pattern!r}"] = wording
+    known = _RULES.setdefault(f"Expected `str` matching regex {pattern!r}", wording)
+    assert known == wording, "An error names only its pattern, so a pattern can have only one wording."
     return pattern
 
 

@@ -97,6 +97,7 @@ class Checkout(OnAMachine):
     wired = models.BooleanField(default=True, help_text="Off after `init --undo`, until the next `init`.")
     rendered_through = models.BigIntegerField(default=0, help_text="The last journal entry that its files show.")
     rendered_by = models.TextField(blank=True, help_text="The version and the folder of the last full render.")
+    requires_gates = models.BooleanField(default=False, help_text="What a laptop says that its clone's settings do.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["machine", "identity"], name="one_checkout_per_repository")]

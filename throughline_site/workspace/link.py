@@ -12,6 +12,7 @@ import msgspec
 from filelock import FileLock
 from xxhash import xxh3_64_hexdigest
 
+from packages_app.policy import laptops_word
 from sessions_app import sharing
 from sessions_app.models import Session
 from sessions_app.ownership import held_by
@@ -111,6 +112,7 @@ class Link:
         state = {
             "presence": msgspec.msgpack.encode(present),
             "relays": relays.liveness(one["session"] for one in claimed),
+            "requires_gates": laptops_word(self.local.root()),
         }
         receipt = None
         if self._sent is None:

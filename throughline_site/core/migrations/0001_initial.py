@@ -307,6 +307,10 @@ class Migration(migrations.Migration):
                     models.TextField(blank=True, help_text="The version and the folder of the last full render."),
                 ),
                 (
+                    "requires_gates",
+                    models.BooleanField(default=False, help_text="What a laptop says that its clone's settings do."),
+                ),
+                (
                     "project",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT, related_name="checkouts", to="core.project"

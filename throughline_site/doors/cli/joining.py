@@ -36,6 +36,7 @@ def join(url: str, token: str | None, name: str | None, allow_http: bool, as_jso
 
     Without TOKEN, it is read from standard input or asked for, which keeps it out of the shell's history.
     """
+    from packages_app.policy import laptops_word
     from throughline_site.core.remote import Remote, checked_url
     from throughline_site.doors.mcp import catalogue
     from throughline_site.doors.server.launch import ensure_server
@@ -52,7 +53,7 @@ def join(url: str, token: str | None, name: str | None, allow_http: bool, as_jso
     # The same after a new token, so that the sessions stay this folder's; and of no use to any other server.
     secret = sha256(os.fsencode(f"{config.kept_secret('laptop-secret', 32)} {remote.url} {local.identity}")).hexdigest()
     us = {"secret": secret, "name": name or local.joined.get("name") or socket.gethostname(), "folder": str(root)}
-    receipt = link.ask(remote, token, report_laptop, {}, **us)
+    receipt = link.ask(remote, token, report_laptop, {}, **us, requires_gates=laptops_word(root))
     is_new = local.joined.get("machine") != receipt.machine
     try:
         if local.joined and is_new:

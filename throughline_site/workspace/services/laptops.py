@@ -33,7 +33,7 @@ MOST_PAGES, MOST_PAGE_CHARACTERS = 200, 2_000_000
 FORGOTTEN_AFTER = timedelta(days=30)
 
 Secret = Annotated[str, Meta(pattern=rule(r"^[0-9a-f]{64}(?!\n)$", "must be 64 hexadecimal digits"))]
-Folder = Annotated[str, Meta(max_length=4096, pattern=rule(rf"^[^{CONTROL}]+(?!\n)$", "must be a folder's path"))]
+Folder = Annotated[str, Meta(max_length=4096, pattern=rule(rf"^(?! )[^{CONTROL}]+(?!\n)$", "must be a folder's path"))]
 SESSION_KEY = rf"^({'|'.join(PROVIDERS)}):[A-Za-z0-9_-]{{1,120}}(?!\n)$"
 SessionKey = Annotated[str, Meta(pattern=rule(SESSION_KEY, "must be PROVIDER:ID"))]
 
@@ -76,6 +76,7 @@ def report_laptop(
     gone: Annotated[list[SessionKey], Meta(max_length=MOST_SESSIONS)] | None = None,
     presence: Annotated[bytes, Meta(max_length=1 << 16)] | None = None,
     relays: Annotated[dict[str, bool], Meta(max_length=MOST_OPEN)] | None = None,
+    requires_gates: bool = False,
     in_full: bool = False,
 ) -> Receipt:
     """For a joined laptop: its sessions that have changed, and which of them run. Gives what the server has of it."""
@@ -86,8 +87,8 @@ def report_laptop(
         present = sharing.decode_within_bounds(presence, Present) if presence else Present()
     except Invalid as fault:
         raise Invalid(f"`presence` cannot be used: {fault}; install the server's version.") from None
-    if not Checkout.objects.filter(machine=machine, path=folder).exists():
-        _admit(caller, machine, folder)
+    if not Checkout.objects.filter(machine=machine, path=folder, requires_gates=requires_gates).exists():
+        _admit(caller, machine, folder, requires_gates)
     sources = Source.objects.filter(machine=machine)
     store.forget(list(sources.filter(key__in=gone or ()).values_list("key", flat=True)), machine)
     if sessions:
@@ -175,12 +176,12 @@ def _machine(caller: Caller, secret: str) -> str:
 
 
 @transaction.atomic
-def _admit(caller: Caller, machine: str, folder: str) -> None:
+def _admit(caller: Caller, machine: str, folder: str, requires_gates: bool) -> None:
     others = Checkout.objects.filter(project=caller.project_id, machine__startswith=LAPTOP).exclude(machine=machine)
     if others.count() >= MOST_LAPTOPS:
         raise Conflict(f"{MOST_LAPTOPS} folders have joined this project; run `throughline init --undo` in one first.")
     # Not wired: no worker may take its path for a folder of its own.
-    place = {"path": folder, "project_id": caller.project_id, "wired": False}
+    place = {"path": folder, "project_id": caller.project_id, "wired": False, "requires_gates": requires_gates}
     Checkout.objects.update_or_create(place, machine=machine, identity=machine)
 
 
