@@ -6,6 +6,7 @@ from typing import Any
 
 from gates_app.builds.ledger import await_database, caller_of
 from gates_app.models import Run
+from throughline_site.core import config, team
 from throughline_site.core.callers import Role
 from throughline_site.core.models import Token
 from throughline_site.core.running import announced_server
@@ -14,13 +15,14 @@ from throughline_site.core.services import create_token, revoke_token
 
 @contextmanager
 def mcp_server_for(run: Run) -> Iterator[dict[str, Any] | None]:
-    """Over HTTP, since the relay reads the home, which the author cannot see. None while no server runs."""
-    if (server := announced_server()) is None:
+    """Over HTTP, since the relay reads the home, which the author cannot see. None if no server is known."""
+    server = announced_server()
+    if not (url := server.url if server else team.services() and config.public_url()):
         yield None
         return
     made = create_token(caller_of(run)._replace(role=Role.OWNER), "agent", _name(run))
     try:
-        yield {"url": f"{server.url}/mcp/", "headers": {"Authorization": f"Bearer {made.token}"}}
+        yield {"url": f"{url}/mcp/", "headers": {"Authorization": f"Bearer {made.token}"}}
     finally:
         revoke_tokens(run, pk=made.id)
 

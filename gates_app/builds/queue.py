@@ -13,7 +13,6 @@ from gates_app import plans
 from gates_app.builds import states
 from gates_app.builds.consent import Commands, commands_of, is_approved, require_approval
 from gates_app.builds.halts import Halt
-from gates_app.builds.machines import require_free
 from gates_app.models import ACTIVE, Build, BuildStatus, Mode, Run
 from packages_app import graph
 from packages_app.models import Package, Status
@@ -69,7 +68,6 @@ class Queue:
         try:
             briefings = brief(self.root, self.integration, self.packages) if self.packages else []
             verifications = {one["package_id"]: one["verification_plan"] for one in briefings}
-            require_free(self.caller.project_id)
         except (Invalid, WrongState) as refusal:
             problems.append(str(refusal))
         packages = [
@@ -94,7 +92,6 @@ class Queue:
         judged = self._submitted_range() if self.submitted else {}
         with transaction.atomic():
             refuse_second_run(self.caller.project_id)
-            require_free(self.caller.project_id)
             run = Run.objects.create(
                 project_id=self.caller.project_id,
                 key=self._free_key(),

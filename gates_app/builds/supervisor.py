@@ -14,6 +14,7 @@ from filelock import Timeout
 from gates_app.builds import access, lease, processes, states, tails, worktrees
 from gates_app.builds.halts import Cause, Halt, Stopped
 from gates_app.builds.ledger import OUTAGES, Ledger, await_database, caller_of
+from gates_app.builds.machines import awaits_its_machine
 from gates_app.builds.runner import Runner
 from gates_app.models import NO_HALT, Run, RunState
 
@@ -47,18 +48,25 @@ def _clear_up(run: Run) -> None:
 
 
 def _take(run: Run) -> bool:
-    """Sleeps through a pause that ends by itself, so that no server is needed to resume it."""
-    while run.state == RunState.PAUSED and run.resume_at and run.resume_at > timezone.now():
-        time.sleep(1)
-        await_database()
-        run.refresh_from_db()
-    with transaction.atomic():
-        run.refresh_from_db()
-        is_due = run.state == RunState.PAUSED and run.resume_at is not None
-        if not (is_due or run.state in (RunState.QUEUED, RunState.RUNNING)):
-            return False
-        run.change(caller_of(run), state=RunState.RUNNING, pid=os.getpid(), resume_at=None, halt_package="", **NO_HALT)
-    return True
+    """Sleeps through a pause that ends by itself, and through another's turn, so that no server is needed to go on."""
+    while True:
+        with transaction.atomic():
+            run.refresh_from_db()
+            if not _must_wait(run):
+                if not Run.objects.filter(Run.UNDER_WAY, pk=run.pk).exists():
+                    return False
+                taken = {"state": RunState.RUNNING, "pid": os.getpid(), "resume_at": None, "halt_package": ""}
+                run.change(caller_of(run), **taken, **NO_HALT)
+                return True
+        while _must_wait(run):
+            time.sleep(1)
+            await_database()
+            run.refresh_from_db()
+
+
+def _must_wait(run: Run) -> bool:
+    is_paused = run.state == RunState.PAUSED and run.resume_at is not None and run.resume_at > timezone.now()
+    return is_paused or awaits_its_machine(run)
 
 
 def _watch(run: Run, worker: threading.Thread) -> None:

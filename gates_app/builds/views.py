@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from gates_app.builds.halts import NEXT_ACTIONS, Cause
+from gates_app.builds.machines import awaits_its_machine
 from gates_app.gates import GATES
 from gates_app.models import Build, BuildStatus, Learning, Run, RunState, Verdict
 from gates_app.verdicts import GateFinding
@@ -79,6 +80,7 @@ class RunView(msgspec.Struct):
     ended_at: datetime | None
     machine: str | None  # in a team
     machine_is_silent: bool
+    machine_is_busy: bool  # with another project's run, so this one waits
 
 
 def run_view(run: Run) -> RunView:
@@ -104,6 +106,7 @@ def run_view(run: Run) -> RunView:
         ended_at=run.ended_at,
         machine=Machine.name_of(run.machine) if team.services() else None,
         machine_is_silent=run.is_out_of_reach,
+        machine_is_busy=awaits_its_machine(run),
     )
 
 

@@ -8,7 +8,7 @@ from msgspec import Meta
 from gates_app.builds import states
 from gates_app.builds.consent import Commands, approve, commands_here, commands_of, require_approval
 from gates_app.builds.halts import Cause
-from gates_app.builds.machines import a_builder, require_free, the_runs_own, the_submitters
+from gates_app.builds.machines import a_builder, the_runs_own, the_submitters
 from gates_app.builds.queue import Plan, Queue, refuse_second_run
 from gates_app.builds.views import RunView, run_view
 from gates_app.models import Mode, Run, RunState
@@ -83,7 +83,6 @@ def resume_build(
         if run.state == RunState.RUNNING and lease.is_alive(run):
             raise WrongState(f"The {run} is running; `throughline status --follow` watches it.")
         refuse_second_run(caller.project_id, besides=run)
-        require_free(caller.project_id)
         require_approval(caller.project_id, commands)
         # A halt is often mended in throughline.toml, so the run takes the settings as they now stand.
         caps = given(max_tokens=max_tokens, max_minutes=max_minutes)

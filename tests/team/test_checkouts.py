@@ -13,7 +13,7 @@ from django.utils import timezone
 from decisions_app.models import Mirror
 from decisions_app.services.drafts import get_draft, save_answer
 from gates_app import confinement
-from gates_app.builds import lease, tails
+from gates_app.builds import access, lease, supervisor, tails
 from gates_app.builds.pipeline import Pipeline
 from gates_app.builds.runner import Runner
 from gates_app.models import Run
@@ -22,10 +22,12 @@ from gates_app.services.starting import approve_commands, plan_build, resume_bui
 from packages_app.services.lifecycle import release_package, set_package_status
 from tests.support.documents import CLEAN, PRD, tdd
 from throughline_site.core import branches, errands, jobs, team
+from throughline_site.core.credentials import caller_with
 from throughline_site.core.models import Checkout, Errand, Job, Machine
 from throughline_site.core.refusals import Forbidden, NotFound, WrongState
 from throughline_site.doors.cli.build_output import run_text
 from throughline_site.doors.dashboard.pages.builds import builds
+from throughline_site.doors.dashboard.pages.machine import workers
 from throughline_site.doors.dashboard.regions import Visit
 from throughline_site.workspace import notices
 from throughline_site.workspace.context import active_context, context_to_save
@@ -33,6 +35,7 @@ from throughline_site.workspace.design.sync import sync_project
 from throughline_site.workspace.models import Notice
 from throughline_site.workspace.services.design import get_design_brief, sync_documents
 from throughline_site.workspace.services.thread import trace, why
+from throughline_site.workspace.services.workers import forget_worker, list_workers
 
 pytestmark = pytest.mark.django_db(transaction=True, databases="__all__")
 SETTINGS = '[checks]\nsetup = ""\ntest = "true"\ntypecheck = ""\nlint = ""\n[agents]\nauthor = "claude"\n'
@@ -175,7 +178,7 @@ def test_a_build_goes_to_a_free_machine_and_needs_the_approval_for_its_sandbox(o
     office.add("a")
     office.add("bare")
     cancel_build(owner, start(owner).id)
-    other = Run.objects.create(project_id=stranger.project_id, key="1", machine="a")
+    Run.objects.create(project_id=stranger.project_id, key="1", machine="a")
 
     with pytest.raises(Forbidden, match="without a sandbox"):
         start_build(owner)
@@ -184,11 +187,70 @@ def test_a_build_goes_to_a_free_machine_and_needs_the_approval_for_its_sandbox(o
 
     cancel_build(owner)
     office.silence("bare")
-    assert "a is building another project" in plan_build(owner).problems[0]
-    with pytest.raises(WrongState, match="a is building another project"):
-        start_build(owner)
-    Run.objects.filter(pk=other.pk).update(state="done")
-    assert start_build(owner).machine == "a"
+    assert (plan_build(owner).problems, start_build(owner).machine) == ([], "a")
+
+
+@pytest.mark.parametrize(("meanwhile", "is_taken"), [("the other ends", True), ("it is cancelled", False)])
+def test_a_build_waits_its_turn_on_a_busy_machine(office, owner, stranger, monkeypatch, meanwhile, is_taken):
+    def sleep(seconds):
+        slept.append(get_build_status(owner).run.state)
+        if len(slept) == 1:
+            other.update(state="running")
+        elif meanwhile == "the other ends":
+            other.update(state="done")
+        else:
+            cancel_build(owner)
+
+    office.add("a")
+    first = Run.objects.create(project_id=stranger.project_id, key="1", machine="a")
+    other, slept, run = Run.objects.filter(pk=first.pk), [], start(owner)
+    assert "It starts when a has finished" in run_text(msgspec.to_builtins(run))
+    assert "It starts when a has finished" in builds.render(Visit(owner, {"project": owner.project_id}, {})).html
+    assert not get_build_status(stranger).run.machine_is_busy
+    monkeypatch.setattr(supervisor, "time", mock.Mock(sleep=sleep))
+
+    with office.on("a"):
+        assert supervisor._take(Run.find(owner, None)) == is_taken
+
+    assert (slept, get_build_status(owner).run.state) == (["queued"] * 2, "running" if is_taken else "halted")
+
+
+def test_an_author_on_a_machine_with_no_server_gets_its_tools_from_the_teams_address(office, owner, monkeypatch):
+    office.add("a")
+    run = Run.find(owner, start(owner).id)
+    with access.mcp_server_for(run) as server:
+        assert server is None
+    monkeypatch.setenv("THROUGHLINE_PUBLIC_URL", "https://team.invalid")
+
+    with access.mcp_server_for(run) as server:
+        token = server["headers"]["Authorization"].split()[1]
+        assert (server["url"], caller_with(token, "mcp").role) == ("https://team.invalid/mcp/", "agent")
+
+    assert caller_with(token, "mcp") is None
+
+
+def test_a_retired_machine_is_forgotten_and_returns_with_its_projects_if_it_is_back(office, owner):
+    def listed():
+        return {one.id: one.projects for one in list_workers(owner).results}
+
+    office.add("a")
+    office.add("b")
+    start(owner)
+    with pytest.raises(WrongState, match="stop its worker"):
+        forget_worker(owner, "a")
+    office.silence("a")
+    with pytest.raises(WrongState, match="run cancel"):
+        forget_worker(owner, "a")
+    cancel_build(owner)
+    assert workers.render(Visit(owner, {}, {})).html.count(">Forget<") == 1
+
+    forget_worker(owner, "a")
+
+    assert (listed(), Job.objects.filter(machine="a").count()) == ({"b": ["shop"]}, 0)
+    with pytest.raises(NotFound):
+        forget_worker(owner, "a")
+    office.add("a", has_clone=False)
+    assert listed() == {"a": ["shop"], "b": ["shop"]}
 
 
 def test_only_its_own_machine_revives_or_resumes_a_run_and_any_can_cancel_it(office, owner):

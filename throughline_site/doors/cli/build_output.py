@@ -32,6 +32,8 @@ def run_text(run: Json | None) -> str:
     ]
     if run["machine_is_silent"]:
         parts.append(f"Its machine, {run['machine']}, is silent; start its worker, or `throughline run cancel`.")
+    elif run["machine_is_busy"]:
+        parts.append(f"It starts when {run['machine']} has finished another project's run.")
     elif run["machine"]:
         parts.append(f"Its branches and logs are on {run['machine']}.")
     if halt := run["halt"]:

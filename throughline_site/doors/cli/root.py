@@ -80,7 +80,7 @@ GROUPS = {
     "sessions": "What Claude Code and Codex sessions did and are doing, in any folder.",
     "devices": "List and revoke the browsers and phones that can open the dashboard.",
     "service": "Have systemd or launchd keep the server running.",
-    "workers": "See workers, their queues and failed jobs.",
+    "workers": "See workers, their queues and failed jobs, or forget a retired one.",
     "members": "List, add and remove members; change their roles; reset a password.",
     "tokens": "List and revoke tokens.",
 }

@@ -7,13 +7,14 @@ import msgspec
 from django.db.models import Count
 from django.utils import timezone
 
+from gates_app.models import ACTIVE, Run
 from throughline_site.core import config, jobs, team
-from throughline_site.core.arguments import Number
+from throughline_site.core.arguments import Name, Number
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.logs import redacted
 from throughline_site.core.models import Checkout, Job, Machine, Queue
 from throughline_site.core.operations import operation
-from throughline_site.core.refusals import NotFound
+from throughline_site.core.refusals import NotFound, WrongState
 from throughline_site.core.running import announced_server
 
 MOST_FAILED = 100
@@ -70,6 +71,20 @@ def list_workers(caller: Caller) -> Workers:
             for one in machines
         ]
     )
+
+
+@operation(by=Role.OWNER, command="workers forget", machine_wide=True, form=True)
+def forget_worker(caller: Caller, id: Name) -> Workers:
+    """Take a retired machine off the list, with its jobs. Its sessions and runs stay, and it may come back."""
+    if not (machine := Machine.objects.filter(pk=id).first()):
+        raise NotFound(f"The team has no machine {id}; `throughline workers list` gives their ids.")
+    if Machine.live().filter(pk=id).exists():
+        raise WrongState(f"The machine {machine} is live; stop its worker first.")
+    if run := Run.objects.filter(machine=id, state__in=ACTIVE).first():
+        raise WrongState(f"The {run} of {run.project} is on {machine}; end it with `throughline run cancel` first.")
+    Job.objects.filter(machine=id).delete()
+    machine.delete()
+    return list_workers(caller)
 
 
 @operation(by=Role.OWNER, reads=True, command="workers failed", machine_wide=True)
