@@ -80,8 +80,7 @@ def reaffirm_decision(
     caller: Caller, id: Number, revisit_on: When = "", expected_version: Number | None = None
 ) -> DecisionView:
     """Say that a ratified decision still stands. It is next due at `revisit_on`, or else after its own period."""
-    decision, today = Decision.find(caller, id), timezone.localdate()
-    decision.expect_version(expected_version)
+    decision, today = Decision.find(caller, id, expected_version), timezone.localdate()
     decision.require([RATIFIED], "to be reaffirmed")
     standing = read_rule(decision.revisit_rule)
     if revisit_on.strip():

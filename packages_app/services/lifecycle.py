@@ -26,8 +26,7 @@ class Claimed(msgspec.Struct):
 @operation(by=Role.HUMAN, tool_for=HUMANS, route="POST packages/{id}/commit", command="package commit", form=True)
 def commit_package(caller: Caller, id: Name, expected_version: Number | None = None) -> PackageView:
     """Make a draft ready for agents. It needs more than 30 characters of acceptance criteria."""
-    package = Package.find(caller, id)
-    package.expect_version(expected_version)
+    package = Package.find(caller, id, expected_version)
     commit(caller, package)
     return package.view()
 
@@ -100,8 +99,7 @@ def claim_next(caller: Caller) -> Claimed:
 @operation(by=Role.AGENT, tool_for=BOTH, route="POST packages/{id}/release", command="package release", form=True)
 def release_package(caller: Caller, id: Name, reason: Text = "", expected_version: Number | None = None) -> PackageView:
     """Give up a claim: the package is ready again."""
-    package = Package.find(caller, id)
-    package.expect_version(expected_version)
+    package = Package.find(caller, id, expected_version)
     package.require([Status.IN_PROGRESS], "to be released")
     if caller.role is Role.AGENT and package.holder != caller.identity and not _is_left_here(caller, package):
         raise Forbidden(f"The {package} is held by {package.holder}; ask a person to release it.")

@@ -40,8 +40,7 @@ def update_package_field(
     expected_version: Number | None = None,
 ) -> PackageView:
     """Replace a package's notes on what you decided or how you verified it."""
-    package = Package.find(caller, id)
-    package.expect_version(expected_version)
+    package = Package.find(caller, id, expected_version)
     carry_on(caller, package)
     package.change(caller, **{field: value})
     return package.view()

@@ -139,8 +139,7 @@ def triage_package(
     expected_version: Number | None = None,
 ) -> PackageView:
     """Set the priority or the labels of a package in any status."""
-    package = Package.find(caller, id)
-    package.expect_version(expected_version)
+    package = Package.find(caller, id, expected_version)
     _edit(caller, package, _stored(priority=priority, labels=labels))
     return package.view()
 

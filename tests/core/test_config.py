@@ -15,6 +15,13 @@ from throughline_site.core.refusals import Invalid
         ("THROUGHLINE_DOCS_DIR", "../docs"),
         ("THROUGHLINE_DOCS_DIR", "/docs"),
         ("THROUGHLINE_DOCS_DIR", "."),
+        ("THROUGHLINE_DOCS_DIR", "~/docs"),
+        ("THROUGHLINE_HOME", "~nobody-at-all/data"),
+        ("THROUGHLINE_HOST", "localhost:9000"),
+        ("THROUGHLINE_HOST", "[::1]:9000"),
+        ("THROUGHLINE_HOST", "http://localhost"),
+        ("THROUGHLINE_ALLOWED_HOSTS", "[fd00::1"),
+        ("THROUGHLINE_PUBLIC_URL", "https://[fd00::1"),
     ],
 )
 def test_a_bad_setting_is_named(monkeypatch, name, value):
@@ -25,9 +32,9 @@ def test_a_bad_setting_is_named(monkeypatch, name, value):
 
 
 def test_allowed_hosts_are_taken_as_people_paste_them(monkeypatch):
-    monkeypatch.setenv("THROUGHLINE_ALLOWED_HOSTS", "Desk.example:8765, https://bus.example/ [fd00::1]")
+    monkeypatch.setenv("THROUGHLINE_ALLOWED_HOSTS", "Desk.example:8765, https://bus.example/ [fd00::1] FD00::2")
 
-    assert config.allowed_hosts() == [*config.LOOPBACK_NAMES, "desk.example", "bus.example", "[fd00::1]"]
+    assert config.allowed_hosts() == [*config.LOOPBACK_NAMES, "desk.example", "bus.example", "[fd00::1]", "[fd00::2]"]
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,10 @@ import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest import mock
 
 import pytest
-from django.db import connections
+from django.db import OperationalError, connections
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
@@ -16,7 +17,7 @@ from packages_app.services.discoveries import record_discovery
 from sessions_app.indexer import Indexer
 from sessions_app.sample_transcripts import Claude
 from tests.support.sandbox import Http, text_of, wait_for
-from throughline_site.core import credentials
+from throughline_site.core import credentials, journal
 from throughline_site.core.callers import Role
 
 pytestmark = pytest.mark.django_db(databases="__all__")
@@ -217,3 +218,13 @@ def test_a_notice_holds_no_text_of_anyones_and_is_never_repeated(wired):
         service.shutdown()
 
     assert heard == ["Notices are on.", "A blocker was recorded in my répo", "A decision was proposed in my répo"]
+
+
+def test_a_form_is_told_that_the_database_failed(make_package):
+    package, client = make_package(), signed_in(Role.OWNER)
+
+    with mock.patch.object(journal, "record", side_effect=OperationalError("database or disk is full")):
+        answer = client.post(f"/p/{package.project_id}/do/commit_package/", {"id": "p1"}, HTTP_HX_REQUEST="true")
+
+    package.refresh_from_db()
+    assert (answer.status_code, "disk is full" in answer.text, package.status) == (422, True, "draft")

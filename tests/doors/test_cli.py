@@ -1,8 +1,12 @@
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support.sandbox import CRITERIA
+from throughline_site.core.config import VERSION
 
 
 def test_a_plan_goes_from_a_file_to_a_claim_with_no_server(wired):
@@ -96,3 +100,17 @@ def test_a_damaged_database_is_named(alone):
 def test_text_may_start_with_a_dash(wired):
     assert wired.json("section", "set", "current_focus", "- ship\n- rest")["content"] == "- ship\n- rest"
     assert wired.run("section", "set", "current_focus", "--typo").returncode == 2
+
+
+def test_the_version_needs_no_django_and_no_sound_settings(box):
+    done = box.run("--version", THROUGHLINE_PORT="eighty", PYTHONVERBOSE="1")
+
+    assert (done.stdout, "import 'django'" in done.stderr) == (f"throughline {VERSION}\n", False)
+
+
+def test_a_bad_setting_stops_djangos_own_commands_with_one_sentence(box):
+    manage = [sys.executable, Path(__file__).parents[2] / "manage.py", "check"]
+
+    done = subprocess.run(manage, env=box.env | {"THROUGHLINE_PORT": "eighty"}, capture_output=True, text=True)
+
+    assert (done.returncode, done.stderr.count("\n"), "THROUGHLINE_PORT" in done.stderr) == (2, 1, True)

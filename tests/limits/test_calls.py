@@ -13,7 +13,7 @@ from tests.support.sandbox import Http
 from throughline_site.core.callers import Role
 from throughline_site.core.operations import all_operations
 from throughline_site.doors.mcp import catalogue
-from throughline_site.doors.relay import INTERNAL_ERROR, PROTOCOLS
+from throughline_site.doors.mcp.wire import INTERNAL_ERROR, PROTOCOLS
 
 # The short path takes only what names JSON outright.
 PATHS = {"short": "application/json, text/event-stream", "sdk": "*/*"}

@@ -79,14 +79,38 @@ def _bound(text: str) -> float:
 
 
 def _path(text: str) -> Path | None:
-    return Path(text).expanduser().resolve() if text else None
+    try:
+        return Path(text).expanduser().resolve() if text else None
+    except RuntimeError:  # ~name of nobody, or links that lead in a circle
+        raise ValueError("it leads nowhere, so give the whole path") from None
 
 
 def _inner_folder(text: str) -> Path:
     folder = Path(text)
-    if folder.anchor or not folder.parts or {"..", ".git"} & set(folder.parts):
+    if folder.anchor or text.startswith("~") or not folder.parts or {"..", ".git"} & set(folder.parts):
         raise ValueError("name a folder inside each project, such as .docs")
     return folder
+
+
+def _listening_address(text: str) -> str:
+    if "/" in text or text.count(":") == 1 or "]:" in text:
+        raise ValueError("give a name or an IP address alone, and a port in THROUGHLINE_PORT")
+    return text.strip("[]")
+
+
+def _host_names(text: str) -> list[str]:
+    """People paste `name:port` and whole addresses; only the name is compared."""
+    from urllib.parse import urlsplit
+
+    def name_in(entry: str) -> str:
+        if entry.count(":") > 1 and not set(entry) & set("[]/"):  # an IPv6 address without its brackets
+            return entry.lower()
+        return urlsplit(entry if "//" in entry else f"//{entry}").hostname or entry
+
+    try:
+        return [name_in(entry) for entry in text.replace(",", " ").split()]
+    except ValueError:
+        raise ValueError("a host is a name or an IP address, such as team.example") from None
 
 
 def _https_address(text: str) -> str:
@@ -94,6 +118,7 @@ def _https_address(text: str) -> str:
     host = text.removeprefix("https://")
     if text and (host == text or not host.isprintable() or set(host) & set(" /?#@")):
         raise ValueError("give https:// and a host, such as https://team.example")
+    _host_names(text)
     return text
 
 
@@ -114,7 +139,7 @@ _home = Setting(
     _path,
     shown="Your data folder: `~/.local/share/throughline` on Linux",
 )
-host = Setting("THROUGHLINE_HOST", "The address to listen on", lambda text: text.strip("[]"), "127.0.0.1")
+host = Setting("THROUGHLINE_HOST", "The address to listen on", _listening_address, "127.0.0.1")
 port = Setting("THROUGHLINE_PORT", "The port to listen on", _number(1, 65535), "8765")
 _database = Setting("THROUGHLINE_DB_PATH", "The SQLite file", _path, shown="`throughline.sqlite3` in the home")
 database_url = Setting(
@@ -150,7 +175,7 @@ metrics_token = Setting(
 _more_hosts = Setting(
     "THROUGHLINE_ALLOWED_HOSTS",
     "`Host` names to accept besides loopback and the listening address, separated by commas",
-    str,
+    _host_names,
 )
 public_url = Setting(
     "THROUGHLINE_PUBLIC_URL",
@@ -282,11 +307,7 @@ def url_host(address: str) -> str:
 
 
 def allowed_hosts() -> list[str]:
-    from urllib.parse import urlsplit
-
-    named = f"{_more_hosts()} {public_url()}".replace(",", " ").split()
-    # People paste `name:port` and whole addresses; only the name is compared.
-    names = [urlsplit(entry if "//" in entry else f"//{entry}").hostname or entry for entry in named]
+    names = _more_hosts() + _host_names(public_url())
     own = [] if host() in EVERY_INTERFACE else [host()]
     return list(dict.fromkeys([*LOOPBACK_NAMES, *map(url_host, own + names)]))
 
@@ -298,8 +319,7 @@ def _chosen() -> list[Setting[Any]]:
 def check() -> None:
     """Refuse a bad setting before any work starts."""
     for one in _chosen():
-        if one.read is not _path:
-            one()
+        one()
 
 
 def pinned_environment() -> dict[str, str]:

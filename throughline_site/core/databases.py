@@ -6,10 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from throughline_site.core import config, team
-from throughline_site.core.refusals import Invalid
+from throughline_site.core.refusals import Invalid, Refusal
 
 INDEX_SCHEMA = "throughline_sessions"
 _LOCK_SECONDS = 15
+
+
+class Unavailable(Refusal):
+    """Made by a door from a database's error. Unlike any other refusal, in a team it may follow a change."""
+
+    code, http_status = "unavailable", 503
 
 
 def databases() -> dict[str, dict[str, Any]]:
@@ -76,8 +82,9 @@ def name() -> str:
     return f"{given['NAME']} on {given['HOST'] or 'localhost'}" if team.services() else str(given["NAME"])
 
 
-def trouble(error: Exception, *, named: bool = False) -> str:
+def trouble(error: Exception, *, named: bool = False) -> Unavailable:
     """A connection can be lost after the server has committed, and before it has said so."""
     cause = str(error).partition("\n")[0]
     outcome = "read the record before you repeat a change" if team.services() else "nothing was changed"
-    return f"The database {f'{name()} ' * named}could not be used ({cause}); {outcome}, and try `throughline doctor`."
+    which = f"The database {name()}" if named else "The database"
+    return Unavailable(f"{which} could not be used ({cause}); {outcome}, and try `throughline doctor`.")

@@ -12,7 +12,7 @@ from django.utils.module_loading import import_string
 
 from throughline_site.core import jobs, team
 from throughline_site.core.models import Errand, Machine
-from throughline_site.core.refusals import Conflict, Forbidden, Invalid, NotFound, Refusal, WrongState
+from throughline_site.core.refusals import BY_CODE, Refusal, WrongState
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +21,6 @@ R = TypeVar("R")
 
 START_SECONDS, FINISH_SECONDS = 10, 50
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.01, 0.2
-_REFUSALS = {kind.code: kind for kind in (Invalid, Forbidden, NotFound, WrongState, Conflict)}
 
 
 def call(machine: str, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
@@ -40,7 +39,7 @@ def call(machine: str, function: Callable[P, R], *args: P.args, **kwargs: P.kwar
         jobs.request(carry_out, errand.pk, machine=machine)
     answer = _await(errand)
     if "result" not in answer:
-        raise _REFUSALS[answer["code"]](answer["refusal"])
+        raise BY_CODE[answer["code"]](answer["refusal"])
     return cast(R, msgspec.convert(answer["result"], signature.return_annotation))
 
 

@@ -31,20 +31,35 @@ BOTH = AGENTS | HUMANS
 _registry: dict[str, "Operation[..., Any]"] = {}
 
 
+@dataclass(eq=False, kw_only=True)
+class Declaration:
+    by: Role  # the lowest role that may call it
+    reads: bool = False
+    # Its doors.
+    tool_for: Set[Role] = frozenset()  # the roles that get it as an MCP tool
+    asked_tool: bool = False  # agents get it too, but `init` does not allow it, so their client asks each time
+    route: str = ""  # its method, and its path under /api/
+    command: str = ""  # its words after `throughline`
+    form: bool = False  # the dashboard's forms may post to it
+    # How it runs.
+    machine_wide: bool = False  # its command needs no project, and its caller has EVERY_PROJECT
+    atomic: bool = True  # if not, it opens its own transaction, so that it holds no lock while it waits for git
+    runs_commands: bool = False  # so it is refused to a caller on plain HTTP from another machine
+    on: Placement | None = None  # picks a machine with a checkout. To any but this one, the call goes as an errand.
+
+
+class operation(Declaration):
+    """Declares a use case. The function's signature is its schema, and its docstring its help text."""
+
+    def __call__(self, function: Callable[Concatenate[Caller, P], R]) -> "Operation[P, R]":
+        declared: Operation[P, R] = Operation(function, **vars(self))
+        _registry[declared.name] = declared
+        return declared
+
+
 @dataclass(eq=False)
-class Operation(Generic[P, R]):
+class Operation(Declaration, Generic[P, R]):
     function: Callable[Concatenate[Caller, P], R]
-    by: Role
-    reads: bool
-    tool_for: Set[Role]
-    route: str
-    command: str
-    form: bool
-    machine_wide: bool
-    atomic: bool
-    runs_commands: bool
-    asked_tool: bool
-    on: Placement | None
 
     @property
     def name(self) -> str:
@@ -112,42 +127,6 @@ class Operation(Generic[P, R]):
 
 def run_errand(name: str, caller: Caller, arguments: Any, from_text: bool) -> Any:
     return all_operations()[name].run(caller, arguments, from_text=from_text, is_errand=True)
-
-
-def operation(
-    *,
-    by: Role,
-    reads: bool = False,
-    tool_for: Set[Role] = frozenset(),
-    route: str = "",
-    command: str = "",
-    form: bool = False,
-    machine_wide: bool = False,
-    atomic: bool = True,
-    runs_commands: bool = False,
-    asked_tool: bool = False,
-    on: Placement | None = None,
-) -> Callable[[Callable[Concatenate[Caller, P], R]], Operation[P, R]]:
-    """Declare a use case. Its signature is its schema, and its docstring its help text.
-
-    `by` is the lowest role that may call it, and `tool_for` the roles that get it as an MCP tool.
-    `route` is its method and path under /api/, and `command` its words after `throughline`.
-    With `form`, the dashboard's forms may post to it.
-    The command of a `machine_wide` operation needs no project, and its caller has EVERY_PROJECT.
-    One that is not `atomic` opens its own transaction, so that it holds no lock while it waits for git.
-    One that `runs_commands` is refused to a caller on plain HTTP from another machine.
-    An `asked_tool` is offered to agents, but `init` does not allow it, so their client asks the person each time.
-    One that needs a checkout says `on` which machine it runs. If that is another, the call goes there as an errand.
-    """
-
-    def declare(function: Callable[Concatenate[Caller, P], R]) -> Operation[P, R]:
-        declared = Operation(
-            function, by, reads, tool_for, route, command, form, machine_wide, atomic, runs_commands, asked_tool, on
-        )
-        _registry[declared.name] = declared
-        return declared
-
-    return declare
 
 
 def discover_operations() -> Iterator[Operation[..., Any]]:

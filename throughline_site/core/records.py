@@ -51,9 +51,10 @@ class Record(models.Model):
         return found[0] if found else None
 
     @classmethod
-    def find(cls, caller: Caller, id: str | int) -> Self:
+    def find(cls, caller: Caller, id: str | int, expected_version: int | None = None) -> Self:
         """Sees only the caller's project, so that no operation can forget that filter."""
         if found := cls.lookup(caller.project_id, id):
+            found.expect_version(expected_version)
             return found
         raise NotFound(f"There is no {cls.KIND} {id} in this project; list or search to find the right id.")
 
@@ -123,8 +124,7 @@ class MirroredRecord(StatusRecord):
 
     @classmethod
     def editable(cls, caller: Caller, id: str | int, expected_version: int | None = None) -> Self:
-        found = cls.find(caller, id)
-        found.expect_version(expected_version)
+        found = cls.find(caller, id, expected_version)
         found.refuse_if_mirrored()
         return found
 

@@ -30,3 +30,6 @@ class WrongState(Refusal):
 
 class Conflict(Refusal):
     code, http_status = "conflict", 409
+
+
+BY_CODE = {kind.code: kind for kind in (Invalid, Forbidden, NotFound, WrongState, Conflict)}

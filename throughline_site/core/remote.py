@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from throughline_site.core.local import LocalState
-from throughline_site.core.refusals import Conflict, Forbidden, Invalid, NotFound, Refusal, WrongState
+from throughline_site.core.refusals import BY_CODE, Forbidden, Invalid, Refusal, WrongState
 from throughline_site.core.running import headers_for
 
 CONNECT_SECONDS, CALL_SECONDS, OFFLINE_SECONDS = 5, 60, 30
 MOST_ANSWER_BYTES = 64 << 20
-_REFUSALS = {kind.code: kind for kind in (Invalid, Forbidden, NotFound, WrongState, Conflict)}
 
 
 class Unreachable(ConnectionRefusedError):
@@ -122,9 +121,7 @@ class Remote(NamedTuple):
             return Forbidden(f"{self.url} does not accept the token; run `throughline join {self.url}` with a new one.")
         said = str(answer.get("error", "")) if isinstance(answer, dict) else ""
         code, _, words = said.partition(": ")
-        return (
-            _REFUSALS[code](words) if code in _REFUSALS else WrongState(f"{self.url} answered {status}. {said}".strip())
-        )
+        return BY_CODE[code](words) if code in BY_CODE else WrongState(f"{self.url} answered {status}. {said}".strip())
 
     def _connect(self, seconds: float) -> Any:
         import http.client  # which follows no redirect and asks no proxy, so the token goes to this address alone

@@ -1,6 +1,6 @@
 """The little that our own ASGI apps need."""
 
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import Awaitable, Callable, Mapping, MutableMapping
 from typing import Any
 
 import msgspec
@@ -15,8 +15,10 @@ def headers_of(scope: Scope) -> dict[str, str]:
     return {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
 
 
-async def send_json(send: Send, status: int, value: object, *more_headers: tuple[bytes, bytes]) -> None:
+async def send_json(send: Send, status: int, value: object, more_headers: Mapping[str, str] | None = None) -> None:
     body = msgspec.json.encode(value)
-    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body)), *more_headers]
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+    if more_headers:
+        headers += [(name.lower().encode(), text.encode()) for name, text in more_headers.items()]
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})

@@ -6,14 +6,9 @@ from collections.abc import AsyncIterator, Hashable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from weakref import WeakValueDictionary
 
-from throughline_site.core.refusals import Conflict
+from throughline_site.doors.http_refusals import Busy
 
 MOST_CALLS, MOST_CALLS_OF_ONE, MOST_AHEAD = 5000, 2000, 32
-RETRY_AFTER = (b"retry-after", b"2")
-
-
-class Busy(Conflict):
-    code, http_status = "busy", 429
 
 
 class Places:

@@ -28,9 +28,11 @@ def manage() -> None:
     name = sys.argv[1] if len(sys.argv) > 1 else ""
     if name and name not in _LIGHT_COMMANDS and not name.startswith("-"):
         os.environ["DJANGO_SETTINGS_MODULE"] = "throughline_site.settings"
-        from throughline_site.doors.cli.root import is_ours
+        from throughline_site.doors.cli.root import is_ours, refusing
 
-        if not is_ours(name):
+        with refusing():
+            is_djangos = not is_ours(name)
+        if is_djangos:
             from django.core.management import execute_from_command_line
 
             return execute_from_command_line()

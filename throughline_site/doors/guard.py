@@ -14,16 +14,13 @@ from django.http.request import split_domain_port, validate_host
 from throughline_site.core import config, credentials
 from throughline_site.core.arguments import MAX_NAME
 from throughline_site.core.callers import Caller, Role
-from throughline_site.core.refusals import Forbidden, Invalid, Refusal
+from throughline_site.core.refusals import Forbidden, Invalid
+from throughline_site.doors.http_refusals import Unauthenticated
 
 ACTOR = "X-Throughline-Actor"
 _LONGEST_PATH = 4096
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-proto", "x-real-ip")
 _SESSION = re.compile(rf"[\w.:-]{{1,{MAX_NAME}}}", re.ASCII)
-
-
-class Unauthenticated(Refusal):
-    code, http_status = "forbidden", 401
 
 
 @lru_cache(maxsize=256)

@@ -17,16 +17,13 @@ from throughline_site.core import config, databases
 from throughline_site.core.refusals import Forbidden, Invalid, Refusal
 from throughline_site.doors import guard
 from throughline_site.doors.asgi_tools import App, Receive, Scope, Send, headers_of, send_json
-from throughline_site.doors.backlog import RETRY_AFTER, Backlog, Busy, Places
+from throughline_site.doors.backlog import Backlog, Places
 from throughline_site.doors.dashboard.live import LivePage
+from throughline_site.doors.http_refusals import TooLarge, answer_to
 from throughline_site.doors.mcp.endpoint import McpEndpoint
 from throughline_site.doors.monitoring import count_request
 
 MOST_SOCKETS, MOST_SOCKETS_OF_ONE = 2000, 200
-
-
-class TooLarge(Invalid):
-    http_status = 413
 
 
 class PooledHandler(ASGIHandler):
@@ -64,20 +61,18 @@ def front_door() -> App:
             if scope["path"] == "/health":
                 return await send_json(send, 200, {"status": "ok"})
             async with backlog.turn(headers):
-                return await answer(scope, _replaying(body, receive), send, headers, body)
+                return await route(scope, _replaying(body, receive), send, headers, body)
         except Refusal as refusal:
-            retry = [RETRY_AFTER] * isinstance(refusal, Busy)
-            return await send_json(send, refusal.http_status, {"error": refusal.coded}, *retry)
+            return await send_json(send, *answer_to(refusal))
+        except DatabaseError as error:
+            return await send_json(send, *answer_to(databases.trouble(error)))
 
-    async def answer(scope: Scope, receive: Receive, send: Send, headers: dict[str, str], body: bytes) -> None:
+    async def route(scope: Scope, receive: Receive, send: Send, headers: dict[str, str], body: bytes) -> None:
         path = scope["path"]
         if guard.is_tls_from_proxy(scope, headers):
             scope["scheme"] = "https"
         if path in ("/mcp", "/mcp/"):
-            try:
-                return await mcp(scope, receive, send, headers, body)
-            except DatabaseError as error:
-                return await send_json(send, 503, {"error": databases.trouble(error)})
+            return await mcp(scope, receive, send, headers, body)
         if "content-length" not in headers:  # DRF takes a chunked body for an empty one
             scope["headers"] = [*scope["headers"], (b"content-length", b"%d" % len(body))]
         await (static if path.startswith(settings.STATIC_URL) else django)(scope, receive, send)
@@ -124,9 +119,11 @@ async def _read_body(receive: Receive) -> bytes:
     body = bytearray()
     while True:
         message = await receive()
+        if message["type"] == "http.disconnect":  # half a form would still parse
+            raise Invalid("The connection ended before the whole request had come; send it again.")
         body += message.get("body", b"")
         if len(body) > config.MAX_REQUEST_BYTES:
-            raise TooLarge(config.TOO_LARGE)
+            raise TooLarge
         if not message.get("more_body"):
             return bytes(body)
 

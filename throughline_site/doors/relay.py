@@ -25,15 +25,11 @@ from throughline_site.core.local import LocalState, own_command, user_marker_pat
 from throughline_site.core.refusals import Forbidden, Invalid, NotFound, Refusal
 from throughline_site.core.relays import Attendance
 from throughline_site.core.running import announced_server
-from throughline_site.doors.mcp import prompts
+from throughline_site.doors.mcp import prompts, wire
+from throughline_site.doors.mcp.wire import PROTOCOLS, Message, catalogue_path
 from throughline_site.doors.server.launch import ensure_server
 
-Message = dict[str, Any]
-
-PROTOCOLS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 CALL_SECONDS, MOST_WAITING = 60, 64
-PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND = -32700, -32600, -32601
-INVALID_PARAMS, INTERNAL_ERROR = -32602, -32603
 
 _NOTHING_LISTED: dict[str, Message] = {
     "tools/list": {"tools": []},
@@ -41,10 +37,6 @@ _NOTHING_LISTED: dict[str, Message] = {
     "resources/templates/list": {"resourceTemplates": []},
     "prompts/list": {"prompts": []},
 }
-
-
-def catalogue_path() -> Path:
-    return config.home() / "catalogue.json"
 
 
 class Relay:
@@ -61,7 +53,7 @@ class Relay:
             lines = iter(lambda: sys.stdin.buffer.readline(config.MAX_REQUEST_BYTES + 1), b"")
             for line in lines:
                 if len(line) > config.MAX_REQUEST_BYTES:
-                    self._send(_error(None, INVALID_REQUEST, f"{Invalid.code}: {config.TOO_LARGE}"))
+                    self._send(wire.error(None, wire.INVALID_REQUEST, f"{Invalid.code}: {config.TOO_LARGE}"))
                     while not line.endswith(b"\n"):
                         line = next(lines, b"\n")
                 elif line.strip():
@@ -71,25 +63,25 @@ class Relay:
         try:
             message = read_json(line)
         except ValueError:
-            return self._send(_error(None, PARSE_ERROR, "That line is not JSON."))
+            return self._send(wire.error(None, wire.PARSE_ERROR, "That line is not JSON."))
         except Refusal as refusal:
-            return self._send(_error(None, INVALID_REQUEST, refusal.coded))
+            return self._send(wire.error(None, wire.INVALID_REQUEST, refusal.coded))
         if not isinstance(message, dict) or not isinstance(message.get("params") or {}, dict):
-            return self._send(_error(None, INVALID_REQUEST, "Send one JSON-RPC request on each line."))
+            return self._send(wire.error(None, wire.INVALID_REQUEST, "Send one JSON-RPC request on each line."))
         if "id" not in message or "method" not in message:
             return None  # the server keeps no session, so a notification tells it nothing
         if message["method"] == "server/discover":  # clients then fall back to `initialize`
-            return self._send(_error(message["id"], METHOD_NOT_FOUND, "Method not found"))
+            return self._send(wire.error(message["id"], wire.METHOD_NOT_FOUND, "Method not found"))
         try:
             result = self._own_result(str(message["method"]), message.get("params") or {})
         except Refusal as refusal:
-            return self._send(_error(message["id"], INVALID_PARAMS, refusal.coded))
+            return self._send(wire.error(message["id"], wire.INVALID_PARAMS, refusal.coded))
         if result is None:
             self._room.acquire()  # beyond it, calls wait in the client
             forwarded = self._forwarder.submit(lambda: self._send(self._forward(message, line)))
             forwarded.add_done_callback(lambda _: self._room.release())
         else:
-            self._send({"jsonrpc": "2.0", "id": message["id"], "result": result})
+            self._send(wire.reply(message["id"], result))
         return None
 
     def _own_result(self, method: str, params: Message) -> Message | None:
@@ -138,8 +130,8 @@ class Relay:
                 "so read the record before you repeat it."
             )
         if message["method"] != "tools/call":
-            return _error(message["id"], INTERNAL_ERROR, problem)
-        return {"jsonrpc": "2.0", "id": message["id"], "result": _failed(problem)}
+            return wire.error(message["id"], wire.INTERNAL_ERROR, problem)
+        return wire.reply(message["id"], wire.tool_error(problem))
 
     def _exchange(self, message: Message, line: bytes) -> tuple[int, Any]:
         local = LocalState.holding(self._folder)
@@ -167,7 +159,7 @@ class Relay:
 
         match message:
             case {"method": "tools/call", "params": {"name": "why", "arguments": {"path": str(path)}}}:
-                return 200, {"jsonrpc": "2.0", "result": _why(self._folder, path, origin["session"])}
+                return 200, wire.reply(message["id"], _why(self._folder, path, origin["session"]))
         remote = Remote.of(local, self._role)
         try:
             status, answer = remote.call_mcp(local.token(self._role), line, CALL_SECONDS, **origin)
@@ -187,7 +179,7 @@ def _signal_result(arguments: object) -> Message:
     try:
         signal = session_signal.checked_signal(arguments)
     except Refusal as refusal:
-        return _failed(refusal.coded)
+        return wire.tool_error(refusal.coded)
     return _succeeded(signal)
 
 
@@ -200,24 +192,16 @@ def _why(folder: Path, path: str, session: str) -> Message:
     done = subprocess.run(
         command, cwd=top, env=as_agent, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=CALL_SECONDS
     )
-    return _failed(done.stderr.strip()) if done.returncode else _succeeded(json.loads(done.stdout))
+    return wire.tool_error(done.stderr.strip()) if done.returncode else _succeeded(json.loads(done.stdout))
 
 
 def _succeeded(result: object) -> Message:
-    return {"content": [{"type": "text", "text": json.dumps(result)}], "structuredContent": result, "isError": False}
-
-
-def _failed(problem: str) -> Message:
-    return {"content": [{"type": "text", "text": problem}], "isError": True}
+    return wire.tool_result(result, json.dumps(result))
 
 
 def _start_server_early() -> None:
     with suppress(Refusal, OSError):  # the first call tries again, and reports it
         ensure_server(check=True)
-
-
-def _error(id: object, code: int, text: str) -> Message:
-    return {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": text}}
 
 
 def main(arguments: list[str]) -> int:

@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from pkgutil import resolve_name
 from typing import NoReturn
@@ -123,29 +124,36 @@ def is_ours(name: str) -> bool:
 
 
 def run(arguments: list[str]) -> None:
+    gc.disable()  # what loading makes lives to the end, so looking through it now and at exit is wasted
+    name = arguments[0] if arguments else ""
+    with refusing():
+        if name == "--version":
+            _start(_tree([]), arguments)
+        if name in WITHOUT_DJANGO:
+            _start(_tree([(name, partial(_written, name))]), arguments)
+
+        from django.db import DatabaseError
+
+        from throughline_site.core import databases
+
+        try:
+            _start(root_for(arguments), arguments)
+        except DatabaseError as error:
+            raise databases.trouble(error, named=True) from None
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """Ends the process with one sentence and exit status 2, for whatever a person can mend."""
     try:
-        gc.disable()  # what loading makes lives to the end, so looking through it now and at exit is wasted
-        if arguments and arguments[0] in WITHOUT_DJANGO:
-            _start(_tree([(arguments[0], partial(_written, arguments[0]))]), arguments)
-        problem = _run_with_django(arguments)
+        yield
+        return
     except Refusal as refusal:
         problem = refusal.coded
     except OSError as error:
         problem = f"{error.filename or 'A file'} could not be used: {error.strerror or error}."
     click.echo(printable(problem), err=True)
     sys.exit(2)
-
-
-def _run_with_django(arguments: list[str]) -> str:
-    """Returns only to say why the database failed."""
-    from django.db import DatabaseError
-
-    from throughline_site.core import databases
-
-    try:
-        _start(root_for(arguments), arguments)
-    except DatabaseError as error:
-        return databases.trouble(error, named=True)
 
 
 def _start(top: Root, arguments: list[str]) -> NoReturn:

@@ -3,6 +3,7 @@
 from typing import Any
 from urllib.parse import urlsplit
 
+from django.db import DatabaseError
 from django.http import Http404, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
@@ -15,7 +16,7 @@ from decisions_app.models import DecisionView
 from gates_app.builds.views import RunView
 from gates_app.services.learnings import Learnings
 from packages_app.models import PackageView, SectionView
-from throughline_site.core import config
+from throughline_site.core import config, databases
 from throughline_site.core.callers import EVERY_PROJECT
 from throughline_site.core.models import Project
 from throughline_site.core.operations import Operation, all_operations
@@ -49,7 +50,8 @@ def act(request: Any, name: str, project: int = EVERY_PROJECT) -> HttpResponseBa
         if name == "start_build" and "ids" not in request.POST:  # to the operation, none means all
             raise Invalid("No package is ticked; tick those to build.")
         result = operation.run(caller, _arguments(operation, request.POST), from_text=True)
-    except Refusal as refusal:
+    except (Refusal, DatabaseError) as error:
+        refusal = error if isinstance(error, Refusal) else databases.trouble(error)
         context: dict[str, Any] = {"refusal": refusal}
         if isinstance(refusal, Conflict) and "expected_version" in request.POST and kind:
             id_argument = operation.arguments.__struct_fields__[0]

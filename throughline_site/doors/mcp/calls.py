@@ -13,12 +13,11 @@ from throughline_site.core.markdown import printable
 from throughline_site.core.operations import all_operations
 from throughline_site.core.paging import MAX_PAGE_SIZE, Page
 from throughline_site.core.refusals import Forbidden, NotFound, Refusal
-from throughline_site.doors.mcp import catalogue
+from throughline_site.doors.mcp import catalogue, wire
 from throughline_site.workspace.kinds import RECORDS
 
 logger = logging.getLogger(__name__)
 
-INVALID_PARAMS = -32602
 MOST_COMPLETIONS = 100
 
 
@@ -37,11 +36,11 @@ def call_tool(client: Client, name: str, arguments: object) -> dict[str, Any]:
             raise NotFound(f"There is no tool {name[:80]}; {way_out}")
         result = msgspec.to_builtins(offered[name].run(client.caller, arguments))
     except Refusal as refusal:
-        return {"content": [_text(printable(refusal.coded))], "isError": True}
+        return wire.tool_error(printable(refusal.coded))
     except DatabaseError as error:
         logger.error("%s failed: %s", name, error)
-        return {"content": [_text(databases.trouble(error))], "isError": True}
-    return {"content": [_text(msgspec.json.encode(result).decode())], "structuredContent": result, "isError": False}
+        return wire.tool_error(databases.trouble(error).coded)
+    return wire.tool_result(result, msgspec.json.encode(result).decode())
 
 
 def waits(name: str) -> bool:
@@ -75,7 +74,3 @@ def complete_id(client: Client, template: str, typed: str) -> list[str]:
     model = RECORDS[kind]
     rows = model.of(client.caller.project_id).filter(**{f"{model.ID_FIELD}__startswith": typed})
     return [str(id) for id in rows.order_by("-number").values_list(model.ID_FIELD, flat=True)[:MOST_COMPLETIONS]]
-
-
-def _text(text: str) -> dict[str, str]:
-    return {"type": "text", "text": text}

@@ -7,7 +7,7 @@ from throughline_site.core import config
 from throughline_site.core.callers import Role
 from throughline_site.core.files import write_private_json
 from throughline_site.core.operations import Operation, all_operations
-from throughline_site.doors.relay import catalogue_path
+from throughline_site.doors.mcp.wire import catalogue_path
 
 SCHEME = "throughline://"
 MARKDOWN, JSON = "text/markdown", "application/json"
@@ -81,7 +81,6 @@ def lists(role: Role, *, keyed: bool = True) -> dict[str, dict[str, list[dict[st
 
 
 def save() -> None:
-    """Leave the lists where the relay can answer from them before a server is up."""
     by_role = {role.value: lists(role) for role in (Role.AGENT, Role.HUMAN)}
     write_private_json(catalogue_path(), {"version": config.VERSION, "instructions": INSTRUCTIONS, **by_role})
 

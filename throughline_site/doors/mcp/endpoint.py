@@ -12,9 +12,8 @@ from throughline_site.core.markdown import printable
 from throughline_site.core.refusals import Refusal
 from throughline_site.doors import guard
 from throughline_site.doors.asgi_tools import Receive, Scope, Send, send_json
-from throughline_site.doors.mcp import calls
+from throughline_site.doors.mcp import calls, wire
 from throughline_site.doors.mcp.sdk import Bus
-from throughline_site.doors.relay import PROTOCOLS
 
 SIDE_THREADS = 4
 
@@ -22,12 +21,12 @@ SIDE_THREADS = 4
 class _Waiting(NamedTuple):
     """A call that must not run on the thread that answers all the others."""
 
-    envelope: dict[str, Any]
+    id: int | str
     name: str
     arguments: object
 
 
-_Answer = dict[str, Any] | _Waiting | None
+_Answer = wire.Message | _Waiting | None
 
 
 class McpEndpoint:
@@ -45,15 +44,10 @@ class McpEndpoint:
         return asyncio.get_running_loop().run_in_executor(threads, calls.call_tool, client, name, arguments)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send, headers: dict[str, str], body: bytes) -> None:
-        try:
-            client, answer = await self._in_thread(_admit_and_answer, scope, headers, body)
-        except Refusal as refusal:
-            challenge = [(b"www-authenticate", b"Bearer")] * (refusal.http_status == 401)
-            return await send_json(send, refusal.http_status, {"error": refusal.coded}, *challenge)
+        client, answer = await self._in_thread(_admit_and_answer, scope, headers, body)
         if isinstance(answer, _Waiting):
-            answer = answer.envelope | {"result": await self._call_tool(client, answer.name, answer.arguments)}
+            answer = wire.reply(answer.id, await self._call_tool(client, answer.name, answer.arguments))
         await (send_json(send, 200, answer) if answer else self._bus.handle(client, scope, receive, send))
-        return None
 
 
 def _admit_and_answer(scope: Scope, headers: dict[str, str], body: bytes) -> tuple[calls.Client, _Answer]:
@@ -72,7 +66,7 @@ def _is_plain(headers: dict[str, str]) -> bool:
     return (
         headers.get("content-type", "").startswith("application/json")
         and "application/json" in headers.get("accept", "")
-        and headers.get("mcp-protocol-version", PROTOCOLS[-1]) in PROTOCOLS
+        and headers.get("mcp-protocol-version", wire.PROTOCOLS[-1]) in wire.PROTOCOLS
     )
 
 
@@ -80,20 +74,20 @@ def _answer_plain_request(client: calls.Client, message: object) -> _Answer:
     """None for whatever is not exactly a well-formed call or read: the SDK words those errors."""
     match message:
         case {"jsonrpc": "2.0", "id": id, "method": method, "params": dict(params)} if _is_plain_id(id):
-            envelope = {"jsonrpc": "2.0", "id": id}
+            pass
         case _:
             return None
     match method, params:
         case "tools/call", {"name": str(name)}:
             arguments = {} if params.get("arguments") is None else params["arguments"]
             if calls.waits(name):
-                return _Waiting(envelope, name, arguments)
-            return envelope | {"result": calls.call_tool(client, name, arguments)}
+                return _Waiting(id, name, arguments)
+            return wire.reply(id, calls.call_tool(client, name, arguments))
         case "resources/read", {"uri": str(uri)} if uri.isprintable():
             try:
-                return envelope | {"result": calls.read_resource(client, uri)}
+                return wire.reply(id, calls.read_resource(client, uri))
             except Refusal as refusal:
-                return envelope | {"error": {"code": calls.INVALID_PARAMS, "message": printable(refusal.coded)}}
+                return wire.error(id, wire.INVALID_PARAMS, printable(refusal.coded))
     return None
 
 

@@ -12,9 +12,10 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.exceptions import MCPError
 
 from throughline_site.core import config
+from throughline_site.core.markdown import printable
 from throughline_site.core.refusals import Refusal
 from throughline_site.doors.asgi_tools import Receive, Scope, Send
-from throughline_site.doors.mcp import calls, catalogue, prompts
+from throughline_site.doors.mcp import calls, catalogue, prompts, wire
 
 
 class FastMCP(MCPServer[Any]):
@@ -77,7 +78,7 @@ class Bus(DjangoMCP):  # type: ignore[misc]
         try:
             return types.GetPromptResult.model_validate(prompts.get_prompt(params.name, params.arguments))
         except Refusal as refusal:
-            raise MCPError(code=calls.INVALID_PARAMS, message=refusal.coded) from None
+            raise MCPError(code=wire.INVALID_PARAMS, message=refusal.coded) from None
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> types.CallToolResult:
         return types.CallToolResult.model_validate(await self._call_tool(_client.get(), name, arguments))
@@ -86,7 +87,7 @@ class Bus(DjangoMCP):  # type: ignore[misc]
         try:
             result = await self._in_thread(calls.read_resource, _client.get(), params.uri)
         except Refusal as refusal:
-            raise MCPError(code=calls.INVALID_PARAMS, message=refusal.coded) from None
+            raise MCPError(code=wire.INVALID_PARAMS, message=printable(refusal.coded)) from None
         return types.ReadResourceResult.model_validate(result)
 
     async def _accept_log_level(self, context: Any, params: types.SetLevelRequestParams) -> types.EmptyResult:

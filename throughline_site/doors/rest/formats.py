@@ -11,9 +11,8 @@ from rest_framework.response import Response
 
 from throughline_site.core import databases
 from throughline_site.core.json_input import read_json
-from throughline_site.core.markdown import printable
 from throughline_site.core.refusals import Invalid, Refusal
-from throughline_site.doors.guard import Unauthenticated
+from throughline_site.doors.http_refusals import Unauthenticated, answer_to
 
 
 class ArgumentsParser(BaseParser):
@@ -37,15 +36,18 @@ class RecordRenderer(BaseRenderer):
 
 
 def present_error(error: Exception, context: dict[str, Any]) -> Response | None:
-    if isinstance(error, NotAuthenticated):
-        error = Unauthenticated("Send `Authorization: Bearer TOKEN`; `throughline token` prints one.")
-    if isinstance(error, Refusal):
-        status, code, text = error.http_status, error.code, error.coded
-    elif isinstance(error, APIException):
-        status, code, text = error.status_code, Invalid.code, f"{Invalid.code}: {error.detail}"
-    elif isinstance(error, DatabaseError):
-        status, code, text = 503, "unavailable", databases.trouble(error)
-    else:
-        return None
-    challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    return Response({"error": printable(text), "code": code}, status, headers=challenge)
+    refusal: Refusal
+    match error:
+        case Refusal():
+            refusal = error
+        case NotAuthenticated():
+            refusal = Unauthenticated("Send `Authorization: Bearer TOKEN`; `throughline token` prints one.")
+        case APIException():
+            refusal = Invalid(error.detail)
+            refusal.http_status = error.status_code
+        case DatabaseError():
+            refusal = databases.trouble(error)
+        case _:
+            return None
+    status, body, headers = answer_to(refusal)
+    return Response(body, status, headers=headers)

@@ -12,7 +12,7 @@ from throughline_site.core.schemas import schema_of
 _ERROR = {
     "type": "object",
     "properties": {"error": {"type": "string"}, "code": {"type": "string"}},
-    "required": ["error"],
+    "required": ["error", "code"],
 }
 _REFUSALS = {
     "400": "invalid",
@@ -21,6 +21,7 @@ _REFUSALS = {
     "404": "not_found",
     "413": "Too large",
     "429": "busy",
+    "503": "unavailable",
 }
 
 

@@ -9,7 +9,9 @@ from drf_spectacular.views import SpectacularAPIView
 from rest_framework.permissions import IsAuthenticated
 
 from throughline_site.core.operations import Operation, all_operations
+from throughline_site.core.refusals import NotFound
 from throughline_site.doors.browsers import paired_only
+from throughline_site.doors.http_refusals import answer_to
 from throughline_site.doors.rest.authentication import DeviceAuthentication, TokenAuthentication
 from throughline_site.doors.rest.views import view_of
 
@@ -25,8 +27,8 @@ def _operation_routes() -> list[URLPattern]:
 
 @csrf_exempt
 def no_such_route(request: HttpRequest) -> JsonResponse:
-    error = "not_found: There is no such route. Routes end with a slash, and /api/schema/ lists them."
-    return JsonResponse({"error": error, "code": "not_found"}, status=404)
+    answer = answer_to(NotFound("There is no such route. Routes end with a slash, and /api/schema/ lists them."))
+    return JsonResponse(answer.body, status=answer.status)
 
 
 schema = SpectacularAPIView.as_view(

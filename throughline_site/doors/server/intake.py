@@ -12,8 +12,7 @@ from daphne.ws_protocol import WebSocketProtocol
 
 from throughline_site.core import config
 from throughline_site.core.refusals import Invalid, Refusal
-from throughline_site.doors.backlog import RETRY_AFTER, Busy
-from throughline_site.doors.http import TooLarge
+from throughline_site.doors.http_refusals import Busy, TooLarge, answer_to
 
 SMALL_BYTES, MOST_HELD_BYTES = 32 << 10, 128 << 20
 MOST_MESSAGE_BYTES, MOST_UNREAD_MESSAGES = 1024, 100
@@ -32,7 +31,7 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
         self.content = BytesIO()
         self.requestHeaders.removeHeader(b"daphne-root-path")  # it would let a client rewrite every link
         if length and length > config.MAX_REQUEST_BYTES:
-            self._refuse(TooLarge(config.TOO_LARGE))
+            self._refuse(TooLarge())
 
     def handleContentChunk(self, data: bytes) -> None:
         if self._is_refused:
@@ -40,7 +39,7 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
         self._size += len(data)
         self._hold(self._size if self._size > SMALL_BYTES else 0)  # ordinary calls go on, whoever has filled the room
         if self._size > config.MAX_REQUEST_BYTES:
-            self._refuse(TooLarge(config.TOO_LARGE))
+            self._refuse(TooLarge())
         elif self._held and BoundedRequest._held_by_all > MOST_HELD_BYTES:
             self._refuse(Busy(f"The server holds its limit of {MOST_HELD_BYTES >> 20} MiB of requests; try again."))
         else:
@@ -74,11 +73,11 @@ class BoundedRequest(WebRequest):  # type: ignore[misc]
 
 def _answer_and_hang_up(channel: Any, refusal: Refusal) -> None:
     """What still comes is dropped for a moment, as most clients read no answer until they have sent it all."""
-    body, status = msgspec.json.encode({"error": refusal.coded}), HTTPStatus(refusal.http_status)
-    head = [b"HTTP/1.1 %d %s" % (status, status.phrase.encode()), b"content-type: application/json"]
-    head += [b"content-length: %d" % len(body), b"connection: close"]
-    head += [b": ".join(RETRY_AFTER)] * isinstance(refusal, Busy)
-    channel.transport.write(b"\r\n".join([*head, b"", body]))
+    status, said, own = answer_to(refusal)
+    body = msgspec.json.encode(said)
+    headers = {"Content-Type": "application/json", "Content-Length": len(body), "Connection": "close", **own}
+    head = [f"HTTP/1.1 {status} {HTTPStatus(status).phrase}", *(f"{name}: {value}" for name, value in headers.items())]
+    channel.transport.write("\r\n".join([*head, "", ""]).encode() + body)
     channel.dataReceived = lambda data: None
     channel.callLater(LINGER_SECONDS, channel.transport.abortConnection)
 
