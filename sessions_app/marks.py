@@ -45,6 +45,15 @@ def note_ended(event: dict[str, Any]) -> None:
     _note(event, "state", {"state": "ended", "at": time.time()})
 
 
+def note_repository(session: str, identity: Path) -> None:
+    """For an agent that Throughline starts, in a folder that is outside the repository or soon deleted."""
+    _note({"session_id": session}, "place", {"repository": str(identity)})
+
+
+def repository_of(session: str) -> str:
+    return str(read(f"{_session_id({'session_id': session})}.place.json").get("repository", ""))
+
+
 def note_status_line(event: dict[str, Any]) -> None:
     window = None
     match event:

@@ -16,7 +16,9 @@ from gates_app.agents.jobs import Job
 from gates_app.agents.logs import note, note_session
 from gates_app.confinement import SEATBELT, available, client_instructions
 from gates_app.verdicts import Confine, unconfined
+from sessions_app import marks
 from throughline_site.core import config
+from throughline_site.core.git import find_repository
 from throughline_site.core.markdown import clip
 from throughline_site.core.refusals import WrongState
 
@@ -46,6 +48,7 @@ class Attempt:
         self.agent, self.job, self.log, self.confine = agent, job, log, confine
         self.client = CLIENTS[agent.client]
         self.session_id, self.tokens, self.commands = "", 0, 0
+        self._repository = find_repository(job.folder.resolve())
         self._last_events: deque[Event] = deque(maxlen=50)
 
     @property
@@ -115,6 +118,8 @@ class Attempt:
         if progress.session_id:
             self.session_id = progress.session_id
             note_session(self.log, self.job.role, str(self.agent), self.session_id)
+            if self._repository:
+                marks.note_repository(self.session_id, self._repository.identity)
         note(self.log, progress.note)
 
 

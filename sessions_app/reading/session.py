@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from sessions_app import marks
 from sessions_app.facts import PRIMARY, Agent, EditRow, Snapshot, Spend
 from sessions_app.providers import PROVIDERS
 from sessions_app.providers.base import File, Reader, Source
@@ -133,7 +134,7 @@ def _describe(indexed: Indexed, source: Source, snapshot: Snapshot, trackers: li
     indexed.spend = add_up(messages.values())
     tool_calls = sum(tracker.calls_made for tracker in trackers)
     indexed.session = columns_of(source.provider, snapshot, tool_calls, edits, messages, last_write)
-    indexed.session["repository"] = _repository_of(snapshot.cwd)
+    indexed.session["repository"] = marks.repository_of(snapshot.id) or _repository_of(snapshot.cwd)
 
 
 def columns_of(

@@ -14,6 +14,8 @@ from gates_app.agents.endings import Interrupted
 from gates_app.authors import author
 from gates_app.briefing import AUTHOR, REVIEWER, VERIFIER, Briefing
 from gates_app.verdicts import unconfined
+from sessions_app.indexer import Indexer
+from sessions_app.models import Session
 from tests.support.answers import authored, objection, reviewed, verified
 from tests.support.designs import TDD, install_clients
 from tests.support.programs import bubblewrap
@@ -420,3 +422,15 @@ def test_a_log_keeps_its_end_and_stays_under_the_cap(tmp_path):
 
     text = (tmp_path / "log").read_text()
     assert (len(text) <= logs.MAX_BYTES, "\x1b" in text, "\n599 " in text) == (True, False, True)
+
+
+@both_clients
+@pytest.mark.django_db(databases="__all__")
+def test_a_reviewers_session_belongs_to_the_repository_after_its_folder_is_gone(site, client):
+    site.commit({"greeter.py": "print('Hi')\n"})
+    site.review(client, reviewed(client, ["greeter.py"]))
+    site.box.git("worktree", "remove", "--force", str(site.tree))
+
+    Indexer().index_all()
+
+    assert list(Session.objects.values_list("provider", "repository")) == [(client, str(site.box.repo))]
