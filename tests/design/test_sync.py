@@ -178,6 +178,15 @@ def test_a_requirement_that_changed_since_its_design_is_flagged_and_briefed(merg
     assert "## Changed requirements\n- FR-2 List notes. Newest first." in brief
 
 
+def test_the_brief_without_a_prd_says_so_and_has_no_empty_section(merge, box, human):
+    box.git("rm", "-rq", "docs")
+    merge({})
+
+    brief = get_design_brief(human).markdown
+
+    assert (brief.endswith("Write a PRD (/prd-author), and merge it."), "##" in brief) == (True, False)
+
+
 def test_the_brief_has_open_blockers_learnings_in_scope_and_what_binds(merge, human):
     learning = "## L-00{}: x\n- Subject-area hints: files=[{}] tags=[{}]\n- Summary: {}\n"
     learnings = [(1, "src/a.py", "io", "Flush"), (2, "b.py", "Locks", "Lock"), (3, "c.py", "ui", "Contrast")]
@@ -190,6 +199,19 @@ def test_the_brief_has_open_blockers_learnings_in_scope_and_what_binds(merge, hu
 
     wanted = ["needs a queue", "No key", "Flush", "Lock\n", f"that bind\n- {ADR_PATH}", "not bind\n- docs/adr/0002"]
     assert [text for text in (*wanted, "solved", "Contrast") if text in brief] == wanted
+
+
+def test_with_no_server_a_command_sees_a_merge_and_starts_no_git_until_the_next(alone):
+    assert alone.json("ready")["results"] == []
+    alone.commit(CLEAN)
+
+    assert [one["id"] for one in alone.json("ready")["results"]] == ["TDD-0001"]
+    assert "TDD-0001" in (alone.repo / ".docs/active-context.md").read_text()
+
+    (spy := alone.root / "git").write_text('#!/bin/sh\n: > "$0.ran"\n')
+    spy.chmod(0o700)
+    alone.ok("ready", PATH=str(alone.root))
+    assert not spy.with_suffix(".ran").exists()
 
 
 def test_the_server_follows_the_integration_branch_by_itself(wired):

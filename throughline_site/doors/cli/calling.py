@@ -15,11 +15,21 @@ from throughline_site.core.operations import Operation
 from throughline_site.core.refusals import Refusal
 from throughline_site.core.running import announced_server
 from throughline_site.doors.server.database import open_database
+from throughline_site.workspace.design.following import follow_merges
 
 R = TypeVar("R")
+_AS_STORED = ("sync", "export")  # one reports what a merge changed, and the other writes nothing
 
 
 def caller_here(operation: Operation[..., Any]) -> Caller:
+    """With the project's records brought up to the last merge."""
+    caller = _caller_of(operation)
+    if not operation.machine_wide and operation.command not in _AS_STORED and follow_merges(caller.project_id):
+        render_unless_served(caller)
+    return caller
+
+
+def _caller_of(operation: Operation[..., Any]) -> Caller:
     """Whoever can run a command is the owner. But clients let agents run the agent role's commands
     unasked, so inside an agent's session those get that role and no more.
     """
