@@ -99,6 +99,13 @@ def _address_of_origin(root: Path) -> str:
     return re.sub(r"^(https?://)[^/]*@", r"\1", git(root, "remote", "get-url", "origin"))
 
 
+def _may_aim_elsewhere(root: Path) -> bool:
+    """In a fork both programs prefer `upstream`, or the parent that `gh repo set-default` noted on origin."""
+    settings = git(root, "config", "--local", "--list")
+    has_default = re.search(r"(?m)^remote\.origin\.(gh|glab)-resolved[\w-]*=.*/", settings)
+    return bool(has_default) or git(root, "remote").split() != ["origin"]
+
+
 def _listed(root: Path, *command: str) -> list[dict[str, str]]:
     try:
         return list(json.loads(_run(root, *command)) or [])
@@ -108,8 +115,7 @@ def _listed(root: Path, *command: str) -> list[dict[str, str]]:
 
 def _run(root: Path, *command: str, sent: str = "") -> str:
     name = " ".join(command[:3])
-    # In a fork, both programs would choose `upstream`. A route names its repository itself.
-    if command[1] != "api" and git(root, "remote").split() != ["origin"]:
+    if command[1] != "api" and _may_aim_elsewhere(root):  # a route names its repository itself
         command = (*command, f"--repo={_address_of_origin(root)}")
     try:
         done = subprocess.run(command, cwd=root, input=sent.encode(), capture_output=True, timeout=NETWORK_SECONDS)

@@ -8,6 +8,7 @@ from django.utils import timezone
 from decisions_app.documents import layout
 from decisions_app.documents.outline import decode, read_outline
 from gates_app.builds.commits import commit_files, read_file
+from gates_app.builds.saved import edited
 from gates_app.models import Build
 from throughline_site.core.markdown import inline
 
@@ -21,18 +22,22 @@ def flip(root: Path, build: Build) -> str:
         lines[at] = re.sub(rb"(?i)(status[*_ ]*:[*_\s\"']*)(draft|ready)", rb"\1implemented", lines[at], count=1)
         files[source] = b"".join(lines)
     blockers = read_file(root, build.head, layout.BLOCKERS)
-    if (opening := _opening(build)) in blockers:
-        files[layout.BLOCKERS] = blockers.replace(opening, opening.replace(b"[ ]", b"[x]", 1))
+    opening = _opening(build)
+    if (ticked := edited(blockers, lambda text: text.replace(opening, opening.replace("[ ]", "[x]", 1)))) != blockers:
+        files[layout.BLOCKERS] = ticked
     message = f"Mark {inline(build.package.key)} implemented\n\nThe four gates passed on {build.head}."
     return commit_files(root, build.head, files, message) if files else build.head
 
 
 def note_blocker(root: Path, build: Build, reason: str) -> str:
-    earlier = read_file(root, build.head, layout.BLOCKERS).rstrip() or b"# Implementation blockers\n"
-    entry = _opening(build) + f" ({timezone.localdate()}): {inline(reason, 1000)}\n".encode()
-    message = f"Record what blocks {inline(build.package.key)}"
-    return commit_files(root, build.head, {layout.BLOCKERS: earlier + b"\n" + entry}, message)
+    entry = f"{_opening(build)} ({timezone.localdate()}): {inline(reason, 1000)}"
+
+    def with_entry(text: str) -> str:
+        return "\n".join([text.rstrip() or "# Implementation blockers\n", entry, ""])
+
+    files = {layout.BLOCKERS: edited(read_file(root, build.head, layout.BLOCKERS), with_entry)}
+    return commit_files(root, build.head, files, f"Record what blocks {inline(build.package.key)}")
 
 
-def _opening(build: Build) -> bytes:
-    return f"- [ ] **{inline(build.package.source.rpartition('/')[2] or build.package.key)}**".encode()
+def _opening(build: Build) -> str:
+    return f"- [ ] **{inline(build.package.source.rpartition('/')[2] or build.package.key)}**"

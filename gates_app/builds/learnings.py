@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial, reduce
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,7 @@ from decisions_app.documents.outline import Section, read_outline
 from gates_app import forges
 from gates_app.builds import commits
 from gates_app.builds.publishing import publish
+from gates_app.builds.saved import edited
 from gates_app.models import Learning, Run, Verdict
 from gates_app.verdicts import GateFinding
 from packages_app.designs.notes import HINT
@@ -46,14 +48,12 @@ def propose(accepted: Sequence[Learning]) -> tuple[str, str | None, str | None]:
     branch = f"docs/learnings/{run.key}"
     integration = branches.integration(root)
     parent = commits.tip_of(root, branch) or integration.commit
-    text = commits.read_file(root, parent, layout.LEARNINGS).decode(errors="surrogateescape")
-    for learning in accepted:
-        text = recorded_in(text, learning)
+    content = edited(commits.read_file(root, parent, layout.LEARNINGS), partial(reduce, recorded_in, accepted))
     title, body = (
         f"Record what run {run.key} taught",
         "\n".join(f"- {one.tag}: {inline(one.summary, 300)}" for one in accepted),
     )
-    commit = commits.commit_files(root, parent, {layout.LEARNINGS: text.encode(errors="surrogateescape")}, title)
+    commit = commits.commit_files(root, parent, {layout.LEARNINGS: content}, title)
     commits.advance(root, branch, commit)
     try:
         return (
@@ -67,14 +67,14 @@ def propose(accepted: Sequence[Learning]) -> tuple[str, str | None, str | None]:
 
 def recorded_in(text: str, learning: Learning) -> str:
     """A kind that is known already reinforces its entry."""
-    lines = text.replace("\r\n", "\n").rstrip().split("\n") if text.strip() else ["# Learnings"]
+    lines = text.rstrip().split("\n") if text.strip() else ["# Learnings"]
     outline = read_outline("\n".join(lines))
     if known := next((one for one in outline.sections if _is_about(one, learning.tag)), None):
         _reinforce(lines, known, learning)
     else:
         last = max(map(int, re.findall(r"(?mi)^## L-([0-9]{1,9})", text)), default=0)
         lines += ["", *_entry(last + 1, learning)]
-    return ("\r\n" if "\r\n" in text else "\n").join([*lines, ""])
+    return "\n".join([*lines, ""])
 
 
 def _is_about(section: Section, tag: str) -> bool:

@@ -7,9 +7,11 @@ from unittest import mock
 
 import pytest
 
+from decisions_app.documents import layout
 from gates_app import gate_process
 from gates_app.authors import Authored
 from gates_app.builds import workshop
+from gates_app.builds.commits import read_file
 from gates_app.builds.consent import approve, commands_of
 from gates_app.builds.outcomes import untold_outcome
 from gates_app.builds.report import run_report
@@ -184,6 +186,22 @@ def test_a_structural_halt_waits_for_a_revised_tdd_and_keeps_the_steps_that_stan
     assert ("[x] **0001-notes.md" in blockers, "[ ] **other.md" in blockers) == (True, True)
 
 
+@pytest.mark.parametrize(
+    ("mark", "encoding", "end"),
+    [("", "utf-8", "\r\n"), ("\ufeff", "utf-16-le", "\r\n"), ("\ufeff", "utf-16-be", "\n"), ("", "cp1252", "\r")],
+)
+def test_a_blocker_is_added_and_ticked_as_the_file_was_saved(desk, make_package, mark, encoding, end):
+    make_package("ready", id="a")
+    earlier = f"{mark}# Blockers{end}- [ ] **café** (2026-06-03): Stuck{end}"
+    desk.box.commit({layout.BLOCKERS: earlier.encode(encoding)})
+    desk.results["review"] = [fault()] * 4
+    desk.build()
+
+    content = read_file(desk.box.repo, desk.recover().packages[0].branch, layout.BLOCKERS)
+
+    assert re.fullmatch(re.escape(f"{earlier}- [x] **a** (") + rf"[^\r\n]+Wrong\.{end}", content.decode(encoding))
+
+
 def test_a_redrafted_package_voids_the_gates_that_read_it(desk, make_package):
     make_package("ready", id="a", verification="$ old")
     desk.results["runtime-verify"] = [GateResult("runtime-verify", "blocked")]
@@ -334,6 +352,18 @@ def test_a_combined_run_survives_its_cap_and_a_failed_push_and_opens_one_request
     assert (causes, run.state, len(desk.orders)) == (["over-budget", "publish-failed"], "done", 8)
     assert [(one["base"], one["repo"]) for one in pull_requests(box)] == [("main", str(origin))]
     assert not (box.root / "hooked").exists()
+
+
+@pytest.mark.parametrize(("default", "is_named"), [("base", False), ("parent/shop", True)])
+def test_origin_is_named_when_gh_has_another_default(desk, make_package, default, is_named):
+    make_package("ready")
+    desk.box.git("clone", "-q", "--bare", ".", origin := str(desk.box.root / "origin.git"))
+    desk.box.git("remote", "add", "origin", origin)
+    desk.box.git("config", "remote.origin.gh-resolved", default)
+
+    desk.build()
+
+    assert [one.get("repo") for one in pull_requests(desk.box)] == [origin if is_named else None]
 
 
 @pytest.mark.parametrize("way", ["--no-ff", "--squash"])

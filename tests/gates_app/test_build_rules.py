@@ -10,6 +10,7 @@ from gates_app.builds.halts import NEXT_ACTIONS, Cause, Halt, Stopped
 from gates_app.builds.learnings import recorded_in
 from gates_app.builds.ledger import Ledger
 from gates_app.builds.merges import settle_merged
+from gates_app.builds.saved import edited
 from gates_app.ci_checks import missing_programs
 from gates_app.models import Learning, Run
 from gates_app.verdicts import GateResult
@@ -175,7 +176,8 @@ def test_a_known_learning_is_reinforced_and_a_new_one_added(project, newline):
 
     text = recorded_in(recorded_in("", learning("slow", "a.py", "minor")), learning("loud", "a.py", "minor"))
 
-    text = recorded_in(text.replace("slow\n", "Slow\n").replace("\n", newline), learning("slow", "b.py", "blocker"))
+    saved = text.replace("slow\n", "Slow\n").replace("\n", newline).encode()
+    text = edited(saved, lambda known: recorded_in(known, learning("slow", "b.py", "blocker"))).decode()
 
     outline = read_outline(decode(text.encode()))
     assert [(one.id, one.files) for one in read_learnings(outline)] == [
