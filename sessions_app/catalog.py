@@ -42,7 +42,7 @@ class Catalog:
                     before = self._files.pop(path, None)
                     self._look_at(provider, folder, path, {path: before} if before else {})
                     after = self._files.get(path)
-                    regroup |= (before and before[1][4:]) != (after and after[1][4:])
+                    regroup |= (before and before[1].claim) != (after and after[1].claim)
         changed = {self._key_of[path] for path in touched if path in self._key_of}
         if regroup:
             groups = self._groups
@@ -63,10 +63,9 @@ class Catalog:
             return None
         paths, (provider, id) = self._groups[key], key
         files, title = [self._files[path][1] for path in paths], self._titles[provider].get(id, "")
-        described = repr((config.VERSION, title, [(file.path, file.size, file.changed_ns) for file in files]))
-        return Source(
-            provider, id, title, files, sum(file.size for file in files), xxh3_64_hexdigest(described.encode())
-        )
+        described = repr((title, [(file.path, file.size, file.changed_ns) for file in files]))
+        signature = version_mark() + xxh3_64_hexdigest(described.encode())[:12]
+        return Source(provider, id, title, files, sum(file.size for file in files), signature)
 
     def _walk(self, folder: str, links: set[str]) -> Iterator[str]:
         try:
@@ -87,7 +86,10 @@ class Catalog:
                 yield from self._walk(entry.path, links | {target})
 
     def _look_at(self, provider: Provider, folder: Path, path: str, earlier: Mapping[str, tuple[str, File]]) -> None:
-        if not path.endswith((".jsonl", ".json", ".zst")) or not path.isprintable():
+        if not path.endswith((".jsonl", ".json", ".zst")):
+            return
+        if not path.isprintable():
+            self.problems.append(f"{path!a}: its name has characters that cannot be shown")
             return
         try:
             status = os.stat(path)  # noqa: PTH116
@@ -114,11 +116,15 @@ class Catalog:
         parents = {(provider, file.thread): file.parent_thread for provider, file in best.values()}
         groups: dict[Key, list[str]] = defaultdict(list)
         for provider, file in best.values():
-            groups[_root((provider, file.thread), parents) if file.parent_thread else (provider, file.thread)].append(
-                file.path
-            )
+            thread = provider, file.thread
+            groups[_root(thread, parents) if file.parent_thread else thread].append(file.path)
         self._groups = {key: sorted(paths) for key, paths in groups.items()}
         self._key_of = {path: key for key, paths in groups.items() for path in paths}
+
+
+def version_mark() -> str:
+    """Starts each signature, so that what another version read is read again from its start, by our rules."""
+    return xxh3_64_hexdigest(config.VERSION.encode())[:4]
 
 
 def _rank(file: File) -> tuple[bool, int, str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from sessions_app import store
-from sessions_app.catalog import Catalog, Key
+from sessions_app.catalog import Catalog, Key, version_mark
 from sessions_app.models import Source as StoredSource
 from sessions_app.providers.base import Source
 from sessions_app.reading.batches import Work, read_batch, read_in_children
@@ -71,6 +71,7 @@ class Indexer:
         for source in filter(None, map(self.catalog.source, keys)):
             signature, size, is_resumable = stored.pop(source.key, ("", 0, False))
             if signature != source.signature:
+                is_resumable = is_resumable and signature.startswith(version_mark())
                 grew = is_resumable and source.size >= size
                 stale.append(Stale(source, is_resumable, source.size - size if grew else source.size))
         store.forget(stored)

@@ -36,6 +36,17 @@ def has_ended_since(session: str, at: float) -> bool:
     return mark.get("state") == "ended" and mark["at"] >= at
 
 
+def window_of(session: str) -> int | None:
+    return read(f"{session}.status.json").get("window")
+
+
+def forget_older_than(at: float) -> None:
+    """The status line leaves a file for every session, and nothing says when it is the last."""
+    for path in folder().glob("*.status.json"):
+        if path.stat().st_mtime < at:
+            path.unlink()
+
+
 def note_waiting(event: dict[str, Any]) -> None:
     asker = {"pid": client_pid(), "transcript": str(event.get("transcript_path") or "")}
     _note(event, "state", {"state": "waiting", "at": time.time(), **asker})

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import msgspec
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from sessions_app import marks
 from sessions_app.facts import PRIMARY, Agent, Present, Running
@@ -44,13 +44,15 @@ class Presence:
             else:
                 self._marks[path.name.removesuffix(".state.json")] = mark
 
-    def recently_written(self) -> Q:
-        return Q(modified_at__gte=self.now - WARM_SECONDS)
-
-    def named(self) -> list[str]:
-        """The sessions that a registry, a hook or another machine speaks of."""
+    def live_among(self, sessions: QuerySet[Session], most: int | None = None) -> list[Session]:
+        """The latest first. `most` bounds those that are live only because they wrote lately."""
+        recent = Q(modified_at__gte=self.now - WARM_SECONDS)
+        if most:
+            recent = Q(pk__in=sessions.filter(recent).order_by("-modified_at").values("pk")[:most])
         registered = (id for registry in self._registries.values() for id in registry or ())
-        return [*registered, *self._marks, *(id for _, id in self._elsewhere)]
+        spoken_of = [*registered, *self._marks, *(id for _, id in self._elsewhere)]
+        candidates = sessions.filter(recent | Q(pk__in=spoken_of))
+        return sorted(filter(self.is_live, candidates), key=lambda session: -session.modified_at)
 
     def machine_of(self, session: Session) -> str | None:
         return own_name() if session.is_here else str(self._bulletins.get(session.machine, session.machine))
@@ -58,7 +60,7 @@ class Presence:
     def window(self, session: Session) -> int | None:
         """As the status line gave it."""
         if session.is_here:
-            return marks.read(f"{session.id}.status.json").get("window")
+            return marks.window_of(session.id)
         return self._elsewhere.get((session.machine, session.id), Running()).window
 
     def running(self, session: Session) -> Running:

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 from django.db import DatabaseError, connections
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from packages_app.claims import open_claims
@@ -28,8 +28,7 @@ LOOK_SECONDS, REST_SECONDS, REPEAT_SECONDS = 2, 0.3, 3
 
 def present_among(sessions: QuerySet[Session]) -> Present:
     presence = Presence()
-    candidates = sessions.filter(presence.recently_written() | Q(pk__in=presence.named()))
-    return Present({one.id: presence.running(one) for one in candidates if presence.is_live(one)}, readings_here())
+    return Present({one.id: presence.running(one) for one in presence.live_among(sessions)}, readings_here())
 
 
 def post(machine: str, name: str, present: Present, relayed: dict[str, bool], project_id: int | None = None) -> None:

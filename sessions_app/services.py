@@ -6,13 +6,13 @@ from operator import or_
 from typing import Any, Unpack
 
 import msgspec
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from sessions_app import session_signal
 from sessions_app.facts import Signal
 from sessions_app.limits import PlanLimit, plan_limits
 from sessions_app.models import Session
-from sessions_app.ownership import project_namer, sessions_of
+from sessions_app.ownership import sessions_of
 from sessions_app.report import retrospective
 from sessions_app.usage import Grouping, Usage, usage_by
 from sessions_app.views import SessionSummary, SessionView, Viewer
@@ -121,8 +121,8 @@ def get_usage(
     caller: Caller, by: Grouping = "day", since: date | None = None, until: date | None = None
 ) -> UsageReport:
     """Add up the tokens spent, with their estimated cost. Dates are YYYY-MM-DD, and both are included."""
-    usage = usage_by([by], sessions_seen_by(caller), since, until, project_namer())
-    return UsageReport(by, usage[by], usage["total"][0] if usage["total"] else Usage("total"))
+    usage = usage_by([by], sessions_seen_by(caller), since, until)
+    return UsageReport(by, usage[by], usage["total"][0])
 
 
 @operation(by=Role.AGENT, reads=True, tool_for=HUMANS, route="GET limits", command="sessions limits", machine_wide=True)
@@ -176,8 +176,7 @@ def _matching(
     sessions = sessions_seen_by(caller).filter(**given(provider=provider, title__icontains=title))
     if live is None:
         return sessions
-    candidates = sessions.filter(viewer.presence.recently_written() | Q(id__in=viewer.presence.named()))
-    ids = [one.id for one in candidates if viewer.presence.is_live(one)]
+    ids = [one.id for one in viewer.presence.live_among(sessions)]
     return sessions.filter(id__in=ids) if live else sessions.exclude(id__in=ids)
 
 

@@ -13,6 +13,7 @@ from django.db.models import QuerySet
 
 from sessions_app import facts, prices, store
 from sessions_app.models import Detail, Session, Spend
+from sessions_app.ownership import project_namer
 from sessions_app.reading.spend import SLOT_SECONDS, add_up
 from sessions_app.router import INDEX
 
@@ -40,10 +41,10 @@ def usage_by(
     sessions: QuerySet[Session],
     since: date | None,
     until: date | None,
-    project_of: Callable[[str, str, str], str],
 ) -> dict[str, list[Usage]]:
     """The rows of each grouping, and under "total" the one row of their sum. Days are the machine's own."""
     settle()
+    project_of = project_namer()
     rows = Spend.objects.filter(session__in=sessions) if sessions.query.has_filters() else Spend.objects.all()
     rows = rows.filter(slot__gte=_slot_at(since)) if since else rows
     rows = rows.filter(slot__lt=_slot_at(until + timedelta(1))) if until and until < date.max else rows
@@ -65,7 +66,8 @@ def usage_by(
         priced = (messages, fresh, written, read, output, total, cost if rate else 0, 0 if rate else total)
         for name, group in groups.items():
             group[namers[name](row)].append(priced)
-    return {name: _summed(group, by_name=name == "day") for name, group in groups.items()}
+    summed = {name: _summed(group, by_name=name == "day") for name, group in groups.items()}
+    return summed | {"total": summed["total"] or [Usage("total")]}
 
 
 def _summed(group: dict[str, list[Any]], *, by_name: bool) -> list[Usage]:

@@ -5,7 +5,7 @@ from datetime import datetime
 from shlex import quote
 
 import msgspec
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from sessions_app import prices
 from sessions_app.drift import Spell, spells_of
@@ -134,9 +134,7 @@ class Viewer:
 
     def live(self, sessions: QuerySet[Session], most: int) -> list[Glance]:
         """The live sessions that wrote last, and any that a client says it is running, in a fixed number of queries."""
-        recent = sessions.filter(self.presence.recently_written()).order_by("-modified_at").values("pk")[:most]
-        candidates = sessions.filter(Q(pk__in=recent) | Q(pk__in=self.presence.named())).order_by("-modified_at")
-        live = {session.id: session for session in candidates if self.presence.is_live(session)}
+        live = {session.id: session for session in self.presence.live_among(sessions, most)}
         details = list(Detail.objects.filter(pk__in=live).values_list("pk", "snapshot", "edits"))
         edits = {
             id: Edits(live[id].machine, live[id].title, live[id].started_at, live[id].ended_at, bytes(packed))

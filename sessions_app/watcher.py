@@ -70,14 +70,21 @@ class Watcher(events.FileSystemEventHandler):
         with self._indexing:
             with self._lock:
                 paths, self._paths, self._woken = self._paths, set(), False
-            if time.monotonic() >= self._sweep_at:
-                self._sweep_at = time.monotonic() + (BLIND_SWEEP_SECONDS if self._blind else SWEEP_SECONDS)
-                self._watch_new_folders()
-                self._index(self._indexer.scan())
-                self._folders = self._folders | set(map(Path, self._indexer.catalog.linked_folders))
-            else:
-                self._index(self._indexer.look_at(paths))
+            try:
+                if time.monotonic() >= self._sweep_at:
+                    self._sweep()
+                else:
+                    self._index(self._indexer.look_at(paths))
+            except Exception:  # those paths are forgotten, and only a sweep finds them again
+                self._sweep_at = time.monotonic() + BLIND_SWEEP_SECONDS
+                raise
             time.sleep(REST_SECONDS if paths else 0)  # under a flood of writes, this leaves the server its share
+
+    def _sweep(self) -> None:
+        self._sweep_at = time.monotonic() + (BLIND_SWEEP_SECONDS if self._blind else SWEEP_SECONDS)
+        self._watch_new_folders()
+        self._index(self._indexer.scan())
+        self._folders = self._folders | set(map(Path, self._indexer.catalog.linked_folders))
 
     def _index(self, stale: list[Stale]) -> None:
         here, room = [], INLINE_BYTES

@@ -1,11 +1,13 @@
 """The branch and the uncommitted paths of a live session's folder. Git is asked in a way that writes nothing."""
 
 import os
-import subprocess
 import time
 from functools import lru_cache
+from pathlib import Path
 
 import msgspec
+
+from throughline_site.core import branches
 
 CACHE_SECONDS, TIMEOUT_SECONDS = 2.5, 5
 _FIELDS_BEFORE_PATH = {"1": 8, "2": 9, "u": 10}
@@ -28,19 +30,14 @@ def worktree_at(folder: str) -> Worktree | None:
 @lru_cache(maxsize=64)
 def _as_of(folder: str, _period: float) -> Worktree | None:
     # Without the first option git refreshes its index, and could take the lock from under the agent.
-    git = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false"]
+    git = ["--no-optional-locks", "-c", "core.fsmonitor=false"]
     status = ["status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=all", "-z"]
-    env = {
-        name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    }
     try:
-        done = subprocess.run(
-            [*git, *status], cwd=folder, env=env, capture_output=True, check=True, timeout=TIMEOUT_SECONDS
-        )
-    except (OSError, ValueError, subprocess.SubprocessError):
+        printed = branches.git(Path(folder), *git, *status, seconds=TIMEOUT_SECONDS)
+    except (OSError, ValueError, branches.GitFailed):
         return None
     headers, changes = {}, []
-    entries = iter(done.stdout.decode(errors="replace").split("\0")[:-1])
+    entries = iter(printed.split("\0")[:-1])
     for entry in entries:
         if entry[0] == "#":
             name, _, headers[name] = entry[2:].partition(" ")

@@ -35,6 +35,10 @@ class File(NamedTuple):
     agent: str
     parent_thread: str
 
+    @property
+    def claim(self) -> Claim:
+        return Claim(self.thread, self.agent, self.parent_thread)
+
 
 class Source(NamedTuple):
     """The files of one session."""
@@ -75,7 +79,7 @@ class Reader(msgspec.Struct, kw_only=True):
         return [self.own]
 
     def feed(self, records: list[Any]) -> None:
-        raise TypeError("a provider's reader defines feed")
+        raise NotImplementedError  # a Struct cannot be abstract
 
 
 class Provider(ABC):

@@ -40,7 +40,7 @@ class Indexed(msgspec.Struct):
 
 
 @cache
-def _saved_readers(provider: str) -> "msgspec.msgpack.Decoder[dict[str, Any]]":
+def _readers_decoder(provider: str) -> "msgspec.msgpack.Decoder[dict[str, Any]]":
     return msgspec.msgpack.Decoder(GenericAlias(dict, (str, PROVIDERS[provider].reader)))
 
 
@@ -55,7 +55,7 @@ def read_source(source: Source, saved: bytes | None) -> Indexed:
 
 def _read(source: Source, saved: bytes | None) -> Indexed:
     provider = PROVIDERS[source.provider]
-    earlier = _saved_readers(source.provider).decode(saved) if saved else {}
+    earlier = _unpack_readers(source.provider, saved) if saved else {}
     last_write = max(file.modified_at for file in source.files)
     readers: dict[str, Reader] = {}
     problems = []
@@ -108,6 +108,13 @@ def _read_file(kind: type[Reader], file: File, reader: Reader | None, readers: d
 def _is_worth_resuming(size: int, ended_at: float) -> bool:
     """What is short and long over is read again in a few milliseconds, should it ever grow."""
     return size > _WORTH_RESUMING_BYTES or time.time() - ended_at < _WORTH_RESUMING_SECONDS
+
+
+def _unpack_readers(provider: str, saved: bytes) -> dict[str, Reader]:
+    try:
+        return _readers_decoder(provider).decode(saved)
+    except msgspec.DecodeError:  # they only save time
+        return {}
 
 
 def _pack_readers(readers: dict[str, Reader]) -> bytes:

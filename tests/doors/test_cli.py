@@ -114,3 +114,10 @@ def test_a_bad_setting_stops_djangos_own_commands_with_one_sentence(box):
     done = subprocess.run(manage, env=box.env | {"THROUGHLINE_PORT": "eighty"}, capture_output=True, text=True)
 
     assert (done.returncode, done.stderr.count("\n"), "THROUGHLINE_PORT" in done.stderr) == (2, 1, True)
+
+
+def test_history_calls_a_value_that_was_unset_empty(wired):
+    wired.ok("decision", "propose", "Title", "Context", "Decision")
+    wired.ok("decision", "edit", 1, "--revisit-on", "2099-01-01")
+
+    assert "revisit_on was: empty" in wired.ok("history", "decision", 1)

@@ -139,7 +139,7 @@ def test_recovering_merges_the_integration_branch_and_judges_only_the_packages_o
 
     run = desk.recover()
 
-    assert [desk.changed(order) for order in desk.orders] == [["b.py"]] * 4 + [["c.py"]] * 4
+    assert [desk.changed(order) for order in desk.orders] == [["b.py"]] * len(GATES) + [["c.py"]] * len(GATES)
     listed = [desk.box.git("ls-tree", "--name-only", one.branch).split()[:-1] for one in run.packages]
     assert listed == [["a.py"], ["a.py", "b.py", "later.py"], ["a.py", "b.py", "c.py", "later.py"]]
 
@@ -205,20 +205,19 @@ def test_a_blocker_is_added_and_ticked_as_the_file_was_saved(desk, make_package,
 def test_a_redrafted_package_voids_the_gates_that_read_it(desk, make_package):
     make_package("ready", id="a", verification="$ old")
     desk.results["runtime-verify"] = [GateResult("runtime-verify", "blocked")]
-    desk.build()
+    passed = [gate.name for gate in desk.build().packages[0].gates if gate.verdict == "pass"]
     lifecycle.redraft_package(desk.owner, "a")
     planning.update_package(desk.owner, "a", verification="$ new")
     lifecycle.commit_package(desk.owner, "a")
     desk.orders.clear()
 
-    assert [gate.verdict for gate in resume_build(desk.owner).packages[0].gates] == [
-        "pending",
-        "pass",
-        *["pending"] * 2,
-    ]
+    kept = [name for name in passed if not GATES[name].reads_design]
+    verdicts = {gate.name: gate.verdict for gate in resume_build(desk.owner).packages[0].gates}
+    assert "ci-checks" in kept
+    assert verdicts == {name: "pass" if name in kept else "pending" for name in GATES}
     assert desk.work().state == "done"
-    assert [order.gate for order in desk.orders] == ["test-first", "runtime-verify", "review"]
-    assert desk.orders[1].briefing.verification_plan == "$ new"
+    assert [order.gate for order in desk.orders] == [name for name in GATES if name not in kept]
+    assert {order.briefing.verification_plan for order in desk.orders} == {"$ new"}
 
 
 def test_the_conversation_that_started_a_run_is_told_each_outcome_once(desk, make_package):
@@ -349,7 +348,7 @@ def test_a_combined_run_survives_its_cap_and_a_failed_push_and_opens_one_request
     box.commit({"later.py": ""})
     run = desk.recover()
 
-    assert (causes, run.state, len(desk.orders)) == (["over-budget", "publish-failed"], "done", 8)
+    assert (causes, run.state, len(desk.orders)) == (["over-budget", "publish-failed"], "done", 2 * len(GATES))
     assert [(one["base"], one["repo"]) for one in pull_requests(box)] == [("main", str(origin))]
     assert not (box.root / "hooked").exists()
 

@@ -1,12 +1,18 @@
 import json
 import os
 import random
+from unittest import mock
 
 import pytest
+from django.db import OperationalError
+from watchdog.events import FileModifiedEvent
 
-from sessions_app.models import Source
+from sessions_app import store, watcher
+from sessions_app.models import Session, Source
 from sessions_app.reading import lines, session
+from sessions_app.reading.tracker import Tracker
 from tests.sessions_app.test_cases import CASES
+from throughline_site.core import config
 
 
 def test_corrupt_lines_are_counted_and_the_rest_is_right(machine):
@@ -145,3 +151,45 @@ def test_a_truncated_archive_keeps_its_start_and_an_orphan_is_named(machine, mon
     problems = " ".join(Source.objects.values_list("problem", flat=True))
     assert "not valid Zstandard" in problems
     assert f"{orphan.path}: it is a subagent's" in problems
+
+
+def test_a_new_version_reads_a_recent_session_from_its_start(machine, monkeypatch):
+    claude = machine.claude(at=2e9).ask("Skill", skill="tdd").answer()
+    with monkeypatch.context() as older:
+        older.setattr(config, "VERSION", "0.0.1")
+        older.setattr(Tracker, "skill", lambda *arguments: None)
+        assert machine.show(claude).agents[0].skills == []
+
+    assert machine.show(claude).agents[0].skills == ["tdd"]
+
+
+def test_a_session_whose_saved_readers_are_damaged_is_read_afresh(machine):
+    claude = machine.claude(at=2e9).run("ls")
+    machine.index()
+    Source.objects.update(readers=b"\xc1")
+
+    assert machine.show(claude.run("pwd")).tool_calls == 2
+
+
+def test_a_transcript_whose_name_cannot_be_stored_is_named(machine):
+    machine.claude("odd\nname").prompt()
+
+    (problem,) = machine.index()
+
+    assert "odd\\nname.jsonl" in problem
+
+
+def test_what_the_watcher_failed_to_store_is_soon_tried_again(machine, monkeypatch):
+    monkeypatch.setattr(watcher, "BLIND_SWEEP_SECONDS", 0)
+    monkeypatch.setattr(watcher.Watcher, "_watch_new_folders", lambda self: None)
+    claude, watching = machine.claude().run("ls"), watcher.Watcher()
+    watching.start(wake=lambda: None)
+    watching.stop()
+    watching.index_pending()
+    watching.on_any_event(FileModifiedEvent(str(claude.run("pwd").path)))
+
+    with mock.patch.object(store, "save", side_effect=OperationalError), pytest.raises(OperationalError):
+        watching.index_pending()
+    watching.index_pending()
+
+    assert Session.objects.get().tool_calls == 2

@@ -7,6 +7,7 @@ import pytest
 
 from sessions_app import marks
 from sessions_app.services import get_session_report
+from throughline_site.workspace.housekeeping import tidy_machine
 
 
 def register(machine, claude, **entry):
@@ -198,3 +199,13 @@ def test_a_shell_that_was_never_answered_has_stopped_once_the_person_speaks_agai
     claude = machine.claude().ask("Bash", command="hang").prompt()
 
     assert machine.show(claude).shells[0].status == "stopped"
+
+
+def test_the_status_lines_note_of_a_session_goes_after_a_month(machine):
+    for id in ("old", "new"):
+        marks.note_status_line({"session_id": id, "context_window": {"context_window_size": 1000}})
+    os.utime(marks.folder() / "old.status.json", (time.time() - 31 * 86_400,) * 2)
+
+    tidy_machine(0)
+
+    assert (marks.window_of("old"), marks.window_of("new")) == (None, 1000)

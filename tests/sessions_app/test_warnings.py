@@ -121,3 +121,13 @@ def test_a_long_row_of_numbers_is_compared_like_any_text(machine):
     claude, row = machine.claude(), ",".join(map(str, range(200_000)))
 
     assert machine.warnings(claude.run("cat", row).run("cat", row).run("cat", row)) == ["loop"]
+
+
+def test_an_edit_that_was_never_answered_collides_with_nothing(machine):
+    codex, claude = machine.codex().patch("cart.py").wait(60).tokens(1), machine.claude()
+
+    claude.ask("Edit", file_path="/home/dev/shop/cart.py", old_string="a", new_string="b")
+    assert machine.warnings(codex) == []
+
+    claude.answer()
+    assert machine.warnings(codex) == ["collision"]

@@ -10,6 +10,7 @@ from gates_app.builds import worktrees
 from gates_app.builds.lease import is_alive
 from gates_app.models import ACTIVE, Run
 from packages_app.models import OPEN
+from sessions_app import marks
 from throughline_site.core import config, errands, jobs, team
 from throughline_site.core.models import Errand, LoginLink
 
@@ -34,6 +35,7 @@ def tidy_machine(_subject: int) -> None:
             shutil.rmtree(run.log_path.parent)
     for path in sorted(config.home().glob("backups/before-migration-*"))[:-KEPT_MIGRATION_BACKUPS]:
         path.unlink()
+    marks.forget_older_than((timezone.now() - KEEP_LOGS).timestamp())
     jobs.forget_locks(errands.carry_out)
 
 

@@ -63,7 +63,10 @@ def print_json(value: object) -> None:
 
 
 def report(value: object, text: str, *, as_json: bool) -> None:
-    print_json(value) if as_json else say(text)
+    if as_json:
+        print_json(value)
+    else:
+        say(text)
 
 
 def show(result: object, returns: Any, *, as_json: bool, in_full: bool) -> None:
@@ -103,13 +106,11 @@ def _cell(record: dict[str, Any], name: str) -> str:
         return "done (unverified)"
     if name.endswith("_at") or name in ("at", "timestamp"):
         return f"{value[:16].replace('T', ' ')} UTC" if value else ""
-    return (
-        ", ".join(value)
-        if isinstance(value, list)
-        else ("yes" if value else "")
-        if isinstance(value, bool)
-        else str(value)
-    )
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    return "" if value is None else str(value)
 
 
 def _table(rows: list[dict[str, Any]], *, heading: bool = True) -> str:

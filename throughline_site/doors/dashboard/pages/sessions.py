@@ -158,7 +158,7 @@ def history(visit: Visit) -> dict[str, Any]:
 def usage(visit: Visit) -> dict[str, Any]:
     period = visit.query["days"] if visit.query.get("days") in PERIODS else "30"
     days = [date.today() - timedelta(back) for back in reversed(range(int(period)))]
-    report = usage_by(["day", "model", "project"], visit.sessions.all(), days[0], days[-1], project_namer())
+    report = usage_by(["day", "model", "project"], visit.sessions.all(), days[0], days[-1])
     by_day = {row.name: row for row in report["day"]}
     daily = [by_day.get(str(day), Usage(str(day))) for day in days]
     stacks = [
@@ -169,7 +169,7 @@ def usage(visit: Visit) -> dict[str, Any]:
     def ranked(rows: list[Usage]) -> list[tuple[Usage, str]]:
         return [(row, charts.strip(charts.parts_of(row), rows[0].total)) for row in rows[:MOST_ROWS]]
 
-    total = report["total"][0] if report["total"] else Usage("total")
+    total = report["total"][0]
     return {
         "title": "Usage",
         "period": period,
