@@ -29,6 +29,16 @@ class Shared(msgspec.Struct, forbid_unknown_fields=True):
     last_write: Annotated[float, Meta(ge=0)]
 
 
+class _Agents(msgspec.Struct):
+    agents: Annotated[list[msgspec.Raw], Meta(max_length=_MOST_AGENTS)] = []
+
+
+class _Outline(msgspec.Struct):
+    """To count the agents before they are made: each takes a hundred times the bytes that it needs to travel."""
+
+    snapshot: _Agents
+
+
 def pack(session: Session) -> bytes:
     """Empty if it has just gone, or is too large to send."""
     if not (detail := Detail.objects.filter(pk=session.pk).first()):
@@ -49,6 +59,7 @@ def unpack(key: str, signature: str, packed: bytes, repository: str) -> Indexed:
     try:
         if not packed:
             raise Invalid(f"it is over {MOST_BYTES >> 20} MiB")
+        _count_agents(packed)
         shared = decode_within_bounds(packed, Shared)
         _check_agents(shared.snapshot)
         ids = array("Q", shared.message_ids) if len(shared.message_ids) == 8 * len(shared.messages) else None
@@ -73,7 +84,7 @@ def decode_within_bounds(packed: bytes, kind: type[T], largest: int = _LARGEST_C
     """Any number that gets through fits a column and a date, and any text a page."""
     try:
         value = msgspec.msgpack.decode(packed, type=kind)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except (msgspec.DecodeError, UnicodeError, RecursionError, MemoryError):  # a few bytes can declare any length
         raise Invalid("it is not in this server's format") from None
     unseen: list[Any] = [msgspec.to_builtins(value, builtin_types=[bytes])]
     while unseen:
@@ -87,6 +98,15 @@ def decode_within_bounds(packed: bytes, kind: type[T], largest: int = _LARGEST_C
     return value
 
 
+def _count_agents(packed: bytes) -> None:
+    try:
+        count = len(msgspec.msgpack.decode(packed, type=_Outline).snapshot.agents)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        count = 0
+    if not count:
+        raise Invalid(f"it must be in this server's format, with 1 to {_MOST_AGENTS:,} agents")
+
+
 def _check_agents(snapshot: Snapshot) -> None:
     known: set[str | None] = set()
     for agent in snapshot.agents:
@@ -94,5 +114,3 @@ def _check_agents(snapshot: Snapshot) -> None:
         if not is_placed or agent.id in known:
             raise Invalid("its agents are not a tree")
         known.add(agent.id)
-    if not 0 < len(known) <= _MOST_AGENTS:
-        raise Invalid(f"it must have 1 to {_MOST_AGENTS:,} agents")

@@ -129,7 +129,7 @@ def test_a_laptop_works_beside_its_own_projects_and_catches_up_after_being_offli
     assert "needs the human role" in laptop.run("commit", "jam", CLAUDE_CODE_SESSION_ID="s").stderr
     laptop.ok("commit", "jam")
     assert "has joined" in laptop.run("token").stderr
-    assert laptop.json("digest")["groups"]
+    assert laptop.json("digest")["groups"] == team.json("digest")["groups"]
     assert [one for one in laptop.json("doctor")["checks"] if one["status"] == "fail"] == []
     with laptop.relay() as relay:
         assert relay.call("why", path="jam.py:1")["packages"][0]["title"] == "Make jam"
@@ -149,6 +149,19 @@ def test_a_laptop_works_beside_its_own_projects_and_catches_up_after_being_offli
     wait_for(lambda: [(one["id"], one["live"]) for one in sessions_on(team)] == [(transcript.id, True)])
     transcript.path.unlink()
     wait_for(lambda: sessions_on(team) == [])
+
+
+def test_a_laptop_imports_and_exports_with_a_humans_role(team, laptop):
+    assert join(laptop, team, team.ok("token", "--role", "human")).returncode == 0
+    (source := laptop.root / "issues.jsonl").write_text('{"id": "pear-1", "title": "Poach the pears"}\n')
+
+    assert laptop.json("import", source)["records"]["package"]["added"] == 1
+    assert "Poach the pears" in (exported := laptop.ok("export"))
+    assert exported == team.ok("export")
+
+    assert "needs the owner role" in laptop.run("import", "-", stdin=exported).stderr
+    assert "needs the human role" in laptop.run("export", CLAUDE_CODE_SESSION_ID="s").stderr
+    assert "can send 10 MiB" in laptop.run("import", "-", stdin=" " * (10 << 20)).stderr
 
 
 def test_a_join_that_is_refused_changes_nothing(team, laptop):

@@ -17,7 +17,8 @@ from websockets.sync.client import connect
 from decisions_app.documents import outline
 from sessions_app.reading import lines
 from sessions_app.sample_transcripts import Claude, Codex
-from tests.limits.fuzzing import encoded, faults_logged
+from tests.limits.caps import COMMAND_CAPS, cap, needs_caps, run_capped
+from tests.limits.fuzzing import encoded
 from tests.support.documents import CLEAN, TDD_PATH, tdd
 from tests.support.sandbox import COMMAND, Http, Refused, Sandbox, wait_for
 from throughline_site.core.arguments import MAX_ITEMS, MAX_NAME, MAX_TEXT, MAX_TITLE
@@ -26,36 +27,10 @@ from throughline_site.core.json_input import MAX_DEPTH, MAX_VALUES
 from throughline_site.doors.backlog import MOST_AHEAD, MOST_CALLS, MOST_CALLS_OF_ONE
 from throughline_site.doors.http import MOST_SOCKETS_OF_ONE
 
-pytestmark = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux, to cap a running process")
+pytestmark = needs_caps
 
-SERVER_CAPS = {resource.RLIMIT_AS: 1 << 30, resource.RLIMIT_CPU: 60}
-COMMAND_CAPS = {resource.RLIMIT_AS: 512 << 20, resource.RLIMIT_CPU: 15}
 MEBIBYTE = b" " * (1 << 20)
 DOORS = ["/mcp/", "/api/packages/"]
-
-
-def cap(caps, pid=0):
-    for kind, most in caps.items():
-        resource.prlimit(pid, kind, (most, most))
-
-
-@pytest.fixture(scope="module")
-def capped(tmp_path_factory):
-    with Sandbox(tmp_path_factory.mktemp("capped").resolve(), team={}) as box:
-        box.env["MALLOC_ARENA_MAX"] = "1"  # or each thread reserves 64 MiB of addresses that it never uses
-        box.ok("init")
-        box.serve()
-        cap(SERVER_CAPS, box.server.pid)
-        box.tokens = [box.ok("token", "--role", "human") for _ in range(4)]
-        Http(box.port, box.tokens[0]).call("create_package", id="p", title="A package")
-        yield box
-        assert box.is_healthy()
-        assert not faults_logged(box)
-
-
-@pytest.fixture
-def client(capped):
-    return Http(capped.port, capped.tokens[0])
 
 
 @pytest.fixture
@@ -88,11 +63,6 @@ def answered(connections):
         poll.register(one, select.POLLIN)
     ready = dict(poll.poll(0))
     return [one for one in connections if one.fileno() in ready]
-
-
-def run_capped(box, *arguments, stdin=b""):
-    options = {"cwd": box.repo, "env": box.env | {"MALLOC_ARENA_MAX": "1"}, "input": stdin, "capture_output": True}
-    return subprocess.run([COMMAND, *arguments], preexec_fn=partial(cap, COMMAND_CAPS), **options)
 
 
 @pytest.mark.parametrize("more", [(), ("Expect: 100-continue",)])

@@ -143,6 +143,13 @@ def test_what_a_project_takes_from_laptops_is_bounded(agent, sent, monkeypatch):
         report(agent, gone=["claude:../x"])
 
 
+def test_an_export_that_is_too_large_to_send_is_refused(human, monkeypatch):
+    monkeypatch.setattr(laptops, "MOST_EXPORT_BYTES", 1)
+
+    with pytest.raises(Invalid, match="run it on the server"):
+        laptops.get_packed_export(human)
+
+
 def test_a_laptop_that_is_silent_for_a_month_is_forgotten(agent, sent):
     report(agent, sessions=[sent])
     laptops.forget_silent_laptops()

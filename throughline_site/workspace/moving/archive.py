@@ -1,6 +1,6 @@
 """Our own export. Each model is either here or left out for a reason; its fields are read from the model."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from functools import cache
 from graphlib import TopologicalSorter
 from typing import Any
@@ -94,7 +94,7 @@ def rows_of(model: type[Model], project_id: int) -> QuerySet[Any]:
     return rows.exclude(kind__in=HISTORY_LEFT_OUT) if model is JournalEntry else rows
 
 
-def lines(project_id: int) -> Iterator[bytes]:
+def lines(project_id: int) -> Generator[bytes, None, None]:
     """Rows are numbered from 1 in each type, so nothing depends on the database's own keys."""
     encode = msgspec.json.Encoder().encode
     yield encode({MARK: VERSION}) + b"\n"

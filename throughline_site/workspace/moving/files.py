@@ -3,13 +3,15 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from throughline_site.core.refusals import Conflict, Invalid
 
-MAX_BYTES, MAX_FILES, MAX_DEPTH = 1024**3, 200_000, 50
+MAX_BYTES, MAX_RECORDS, MAX_LINES, MAX_DEPTH = 256 << 20, 200_000, 1_000_000, 50
+IN_PARTS = "import it in parts, or move a whole home with `throughline backup`"
 SQLITE = b"SQLite format 3\0"
 SQLITE_COMPANIONS = ("-wal", "-journal")
 MARKDOWN = (".md", ".markdown")
@@ -102,8 +104,16 @@ def _inside(top: Path, path: Path) -> Path:
 
 
 def _refuse_if_large(path: Path | str, size: int, count: int) -> None:
-    if size > MAX_BYTES or count > MAX_FILES:
-        raise Invalid(f"{path} is over the limit of {MAX_BYTES >> 30} GiB or {MAX_FILES:,} files; import it in parts.")
+    if size > MAX_BYTES or count > MAX_RECORDS:
+        raise Invalid(f"{path} is over the limit of {MAX_BYTES >> 20} MiB or {MAX_RECORDS:,} files; {IN_PARTS}.")
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise Invalid(f"There is not enough memory, so nothing was imported; {IN_PARTS}.") from None
 
 
 def _snapshot(database: Path) -> dict[str, bytes]:
@@ -111,7 +121,9 @@ def _snapshot(database: Path) -> dict[str, bytes]:
     paths = [database.with_name(database.name + ending) for ending in ("", *SQLITE_COMPANIONS)]
 
     def read() -> dict[str, bytes]:
-        return {path.name: path.read_bytes() for path in paths if path.exists()}
+        present = [path for path in paths if path.exists()]
+        _refuse_if_large(database, sum(path.stat().st_size for path in present), 1)
+        return {path.name: path.read_bytes() for path in present}
 
     files = read()
     for _ in range(_SNAPSHOT_TRIES):
@@ -152,6 +164,8 @@ def parse_json(text: str, place: Place, **options: Any) -> Any:
 
 def json_lines(files: Files) -> Iterator[tuple[Place, dict[str, Any]]]:
     for name, content in files.items():
+        if max(content.count(b"\n"), content.count(b"\r")) > MAX_LINES:
+            raise Invalid(f"{name} is over the limit of {MAX_LINES:,} lines; {IN_PARTS}.")
         for number, line in enumerate(text_of(name, content).split("\n"), 1):
             if line.strip():
                 place = Place(name, number)

@@ -11,7 +11,7 @@ from packages_app.models import DEFAULT_PRIORITY, Status
 from throughline_site.core.arguments import CONTROL, MAX_NAME, MAX_TITLE
 from throughline_site.core.markdown import clip
 from throughline_site.workspace.moments import read_date
-from throughline_site.workspace.moving.files import Files, Place
+from throughline_site.workspace.moving.files import IN_PARTS, MAX_RECORDS, Files, Place
 from throughline_site.workspace.moving.summary import Notes
 
 MAX_VALUE = 1_000_000
@@ -152,6 +152,8 @@ class Batch:
     is_partial: bool = False  # whether it may be a few of the records, whose dependencies name packages here
 
     def add(self, kind: str, place: Place, fields: dict[str, Any]) -> Incoming:
+        if len(self.records) >= MAX_RECORDS:
+            raise place.refusal(f"the source is over the limit of {MAX_RECORDS:,} records", IN_PARTS)
         self.records.append(Incoming(kind, place, fields, self.notes))
         return self.records[-1]
 

@@ -1,7 +1,10 @@
 """What a joined laptop asks of the shared server, and tells it."""
 
+import gzip
+from contextlib import closing
 from datetime import timedelta
 from hashlib import sha256
+from io import BytesIO
 from typing import Annotated, Any
 
 import msgspec
@@ -30,6 +33,7 @@ from throughline_site.workspace.thread.views import Why
 
 MOST_LAPTOPS, MOST_SESSIONS, MOST_AT_ONCE, MOST_STORED_BYTES = 200, 2000, 50, 256 << 20
 MOST_PAGES, MOST_PAGE_CHARACTERS = 200, 2_000_000
+MOST_EXPORT_BYTES = 32 << 20  # packed
 FORGOTTEN_AFTER = timedelta(days=30)
 
 Secret = Annotated[str, Meta(pattern=rule(r"^[0-9a-f]{64}(?!\n)$", "must be 64 hexadecimal digits"))]
@@ -60,6 +64,10 @@ class GeneratedFiles(msgspec.Struct):
     more_after: str = ""
     context: dict[str, Any] = {}
     guide: Guide | None = None
+
+
+class PackedExport(msgspec.Struct):
+    gzip: bytes
 
 
 class Outcome(msgspec.Struct):
@@ -157,6 +165,20 @@ def explain_blame(caller: Caller, blame: Annotated[bytes, Meta(max_length=sharin
     if len(found.origins) > MOST_PAGES or not all(all(origin.lines) for origin in found.origins):
         raise Invalid("`blame` is not one that `throughline why` makes; install the server's version.")
     return explain(caller.project_id, found)
+
+
+@operation(by=Role.HUMAN, atomic=False, route="POST laptop/export")
+def get_packed_export(caller: Caller) -> PackedExport:
+    """For a joined laptop: what `throughline export` prints, compressed."""
+    from throughline_site.workspace.moving import archive
+
+    packed = BytesIO()
+    with gzip.open(packed, "wb", compresslevel=1) as stream, closing(archive.lines(caller.project_id)) as lines:
+        for line in lines:
+            stream.write(line)
+            if packed.tell() > MOST_EXPORT_BYTES:
+                raise Invalid(f"The export is over {MOST_EXPORT_BYTES >> 20} MiB when packed; run it on the server.")
+    return PackedExport(packed.getvalue())
 
 
 def is_for_laptops(wanted: Operation[..., Any]) -> bool:

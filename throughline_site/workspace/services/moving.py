@@ -24,24 +24,26 @@ def import_records(
 ) -> Summary:
     """Import an export, a jucelinux/throughline database, Markdown packages, Backlog.md, Beads or Task Master."""
     from throughline_site.workspace.moving import archive, restoring
+    from throughline_site.workspace.moving.files import within_memory
     from throughline_site.workspace.moving.loading import load
     from throughline_site.workspace.moving.readers import reader_of
 
     given = {name: text.encode(errors="surrogatepass") for name, text in (files or {}).items()} | (binary_files or {})
     source = {name.replace("\\", "/").encode(errors="replace").decode(): one for name, one in given.items()}
-    if restoring.recognises(source):
-        caller.require(Role.OWNER, "Importing an export, with its verdicts and history,")
-        if prefix:
-            raise Invalid("An export keeps its own ids; leave out the prefix.")
-        name, notes = archive.NAME, Notes()
-        write = partial(restoring.restore, caller, *restoring.read(source), notes)
-    else:
-        reader = reader_of(source)
-        batch = reader.read(source)
-        name, notes, write = reader.NAME, batch.notes, partial(load, caller, batch, reader.NAME, prefix)
-    with transaction.atomic():
-        records = write()
-        transaction.set_rollback(dry_run)
+    with within_memory():
+        if restoring.recognises(source):
+            caller.require(Role.OWNER, "Importing an export, with its verdicts and history,")
+            if prefix:
+                raise Invalid("An export keeps its own ids; leave out the prefix.")
+            name, notes = archive.NAME, Notes()
+            write = partial(restoring.restore, caller, *restoring.read(source), notes)
+        else:
+            reader = reader_of(source)
+            batch = reader.read(source)
+            name, notes, write = reader.NAME, batch.notes, partial(load, caller, batch, reader.NAME, prefix)
+        with transaction.atomic():
+            records = write()
+            transaction.set_rollback(dry_run)
     return Summary(name, dry_run, records, notes.listed())
 
 
