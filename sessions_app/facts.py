@@ -144,12 +144,24 @@ class Snapshot(Struct):
     skipped_lines: int = 0
 
 
+class Uncommitted(Struct):
+    status: str
+    path: str
+
+
+class Worktree(Struct):
+    branch: str
+    changes: list[Uncommitted]
+    unlisted: int = 0  # another machine tells of only the first changes
+
+
 class Running(Struct):
     """A live session, as its own machine sees it."""
 
     status: str | None = None  # its client's word, if a registry or a hook speaks of it
     waiting_for: str = ""
     window: int | None = None
+    git: Worktree | None = None  # a laptop does not tell
 
 
 class Present(Struct):

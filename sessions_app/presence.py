@@ -11,11 +11,12 @@ import msgspec
 from django.db.models import Q, QuerySet
 
 from sessions_app import marks
-from sessions_app.facts import PRIMARY, Agent, Present, Running
+from sessions_app.facts import PRIMARY, Agent, Present, Running, Worktree
 from sessions_app.models import Session
 from sessions_app.processes import is_running
 from sessions_app.providers import PROVIDERS
 from sessions_app.providers.base import Registration
+from sessions_app.worktree import worktree_at
 from throughline_site.core import bulletins, team
 from throughline_site.core.models import Bulletin
 
@@ -62,6 +63,11 @@ class Presence:
         if session.is_here:
             return marks.window_of(session.id)
         return self._elsewhere.get((session.machine, session.id), Running()).window
+
+    def worktree(self, session: Session) -> Worktree | None:
+        if session.is_here:
+            return worktree_at(session.cwd)
+        return self._elsewhere.get((session.machine, session.id), Running()).git
 
     def running(self, session: Session) -> Running:
         status, waiting_for = self.registration(session) or (None, "")

@@ -13,17 +13,21 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from packages_app.claims import open_claims
-from sessions_app.facts import Present
+from sessions_app.facts import Present, Worktree
 from sessions_app.limits import readings_here
 from sessions_app.models import Session
 from sessions_app.presence import Presence
 from sessions_app.signals import presence_changed, sessions_changed
+from sessions_app.worktree import worktree_at
 from throughline_site.core import relays, team
 from throughline_site.core.models import Bulletin
 
 logger = logging.getLogger(__name__)
 
 LOOK_SECONDS, REST_SECONDS, REPEAT_SECONDS = 2, 0.3, 3
+GIT_SECONDS, MOST_CHANGES = 10, 50
+
+_worktrees: dict[str, Worktree | None] = {}  # by session
 
 
 def present_among(sessions: QuerySet[Session]) -> Present:
@@ -44,7 +48,20 @@ def post(machine: str, name: str, present: Present, relayed: dict[str, bool], pr
 
 def publish() -> None:
     holders = relays.liveness(set(open_claims().values_list("session", flat=True)))
-    post(team.machine_id(), socket.gethostname(), present_among(Session.here()), holders)
+    present = present_among(Session.here())
+    for id, running in present.live.items():
+        running.git = _worktrees.get(id)
+    post(team.machine_id(), socket.gethostname(), present, holders)
+
+
+def look_at_worktrees() -> None:
+    global _worktrees
+    live = Session.here().filter(pk__in=present_among(Session.here()).live)
+    _worktrees = {id: _abridged(worktree_at(folder)) for id, folder in live.values_list("pk", "cwd")}
+
+
+def _abridged(found: Worktree | None) -> Worktree | None:
+    return found and Worktree(found.branch, found.changes[:MOST_CHANGES], len(found.changes[MOST_CHANGES:]))
 
 
 class Follower(threading.Thread):
@@ -78,4 +95,13 @@ class Follower(threading.Thread):
 class Publisher(Follower):
     def step(self) -> bool:
         publish()
+        return True
+
+
+class WorktreeFollower(Follower):
+    """Apart from the publisher, so that a slow git does not make this machine seem silent."""
+
+    def step(self) -> bool:
+        look_at_worktrees()
+        time.sleep(GIT_SECONDS - LOOK_SECONDS)
         return True

@@ -96,7 +96,8 @@ def _repository(session: SessionView) -> str:
     if session.git is None:
         return recorded
     changes = _table(("Uncommitted", "Path"), [(change.status, change.path) for change in session.git.changes])
-    return f"{recorded} Now on {_literal(session.git.branch)}.\n\n{changes}"
+    more = f"\n\nAnd {session.git.unlisted:,} more." * bool(session.git.unlisted)
+    return f"{recorded} Now on {_literal(session.git.branch)}.\n\n{changes}{more}"
 
 
 def _literal(text: str) -> str:

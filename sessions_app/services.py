@@ -13,10 +13,10 @@ from sessions_app.facts import Signal
 from sessions_app.limits import PlanLimit, plan_limits
 from sessions_app.models import Session
 from sessions_app.ownership import sessions_of
+from sessions_app.presence import Presence
 from sessions_app.report import retrospective
 from sessions_app.usage import Grouping, Usage, usage_by
 from sessions_app.views import SessionSummary, SessionView, Viewer
-from sessions_app.worktree import worktree_at
 from throughline_site.core import config
 from throughline_site.core.arguments import Label, Name, given
 from throughline_site.core.callers import EVERY_PROJECT, Caller, Role
@@ -79,7 +79,7 @@ def list_all_sessions(
 def get_session(caller: Caller, id: Name) -> SessionView:
     """Show one session: its agents, context, warnings, plan and activity. The start of its id is enough."""
     view = _view(caller, session := find_session(caller, id))
-    view.git = worktree_at(view.cwd) if view.live and session.is_here else None
+    view.git = Presence().worktree(session) if view.live else None
     return view
 
 

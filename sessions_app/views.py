@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from sessions_app import prices
 from sessions_app.drift import Spell, spells_of
-from sessions_app.facts import PRIMARY, Agent, Inventory, PlanItem, Signal, Snapshot, decode_snapshot, moment
+from sessions_app.facts import PRIMARY, Agent, Inventory, PlanItem, Signal, Snapshot, Worktree, decode_snapshot, moment
 from sessions_app.models import Detail, Session
 from sessions_app.ownership import project_namer
 from sessions_app.presence import Presence
@@ -17,7 +17,6 @@ from sessions_app.providers import PROVIDERS
 from sessions_app.reading.tracker import RECENT, SHELL_TOOL
 from sessions_app.timeline import Composition, Timeline, composition_of, timeline_of
 from sessions_app.warnings import Edits, SessionWarning, concurrent_edits, flow_score, warnings_of
-from sessions_app.worktree import Worktree
 from throughline_site.core.prepared import Prepared, Slot
 
 RUNNING = ("active", "waiting", "needs_input")

@@ -5,22 +5,11 @@ import time
 from functools import lru_cache
 from pathlib import Path
 
-import msgspec
-
+from sessions_app.facts import Uncommitted, Worktree
 from throughline_site.core import branches
 
 CACHE_SECONDS, TIMEOUT_SECONDS = 2.5, 5
 _FIELDS_BEFORE_PATH = {"1": 8, "2": 9, "u": 10}
-
-
-class Uncommitted(msgspec.Struct):
-    status: str
-    path: str
-
-
-class Worktree(msgspec.Struct):
-    branch: str
-    changes: list[Uncommitted]
 
 
 def worktree_at(folder: str) -> Worktree | None:

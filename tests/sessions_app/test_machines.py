@@ -1,6 +1,7 @@
 """Several machines on one index. Each is this process, with another id and other folders."""
 
 import os
+import subprocess
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -13,6 +14,7 @@ from sessions_app.indexer import Indexer
 from sessions_app.models import Session
 from sessions_app.sample_transcripts import FOLDER, Claude
 from throughline_site.core import bulletins, relays, team
+from throughline_site.core.callers import EVERY_PROJECT
 from throughline_site.core.models import Bulletin, Checkout
 
 
@@ -27,6 +29,7 @@ def elsewhere(machine, monkeypatch):
                 patch.setenv(variable, str(machine.root / name / variable))
             yield machine.root / name / "CLAUDE_CONFIG_DIR"
             Indexer().index_all()
+            publishing.look_at_worktrees()
             publishing.publish()
 
     return on
@@ -52,6 +55,22 @@ def test_a_machine_forgets_only_its_own_sessions(machine, elsewhere):
     assert [one.id for one in Session.objects.all()] == [ours.id]
 
 
+def test_a_live_session_of_another_machine_shows_that_machines_git_status(machine, elsewhere, owner):
+    subprocess.run(["git", "init", "-q", "-b", "work", clone := machine.root / "clone"], check=True)
+    for number in range(publishing.MOST_CHANGES + 2):
+        (clone / f"{number:02}.py").touch()
+    with elsewhere("b") as folder:
+        theirs = Claude(folder, cwd=clone).prompt()
+    everywhere = owner._replace(project_id=EVERY_PROJECT)
+
+    git = services.get_session(everywhere, theirs.id).git
+
+    assert (git.branch, git.changes[0].path, len(git.changes), git.unlisted) == ("work", "00.py", 50, 2)
+    assert "And 2 more." in services.get_session_report(everywhere, theirs.id).markdown
+    fall_silent("b")
+    assert services.get_session(everywhere, theirs.id).git is None
+
+
 def test_the_same_path_on_two_machines_is_another_project_and_no_collision(machine, elsewhere, project, agent):
     Checkout.objects.create(machine="b", project=project, identity=FOLDER, path=FOLDER)
     with elsewhere("b") as folder:
@@ -69,7 +88,9 @@ def test_the_same_path_on_two_machines_is_another_project_and_no_collision(machi
 
 
 def test_another_machine_says_what_is_live_until_it_falls_silent(machine, elsewhere, monkeypatch):
-    monkeypatch.setattr(services, "worktree_at", lambda folder: pytest.fail("git ran for another machine's folder"))
+    monkeypatch.setattr(
+        "sessions_app.presence.worktree_at", lambda folder: pytest.fail("git ran for another machine's folder")
+    )
     with elsewhere("b") as folder:
         waiting = Claude(folder).prompt().reply().age()
         monkeypatch.setattr(marks, "client_pid", os.getpid)

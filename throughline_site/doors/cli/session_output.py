@@ -60,7 +60,7 @@ def limits_text(result: Json) -> str:
 
 
 def session_text(session: Json) -> str:
-    git = session["git"] or {"branch": session["branch"], "changes": []}
+    git = session["git"] or {"branch": session["branch"], "changes": [], "unlisted": 0}
     skipped = f", {session['skipped_lines']} lines skipped" * bool(session["skipped_lines"])
     head = [
         f"{session['title']} ({session['provider']}, {session['status']})",
@@ -84,7 +84,8 @@ def session_text(session: Json) -> str:
         "Running shells": [
             one["description"] or "(no description)" for one in session["shells"] if one["status"] == "running"
         ],
-        "Uncommitted": [f"{one['status']} {one['path']}" for one in git["changes"]],
+        "Uncommitted": [f"{one['status']} {one['path']}" for one in git["changes"]]
+        + [f"and {git['unlisted']:,} more"] * bool(git["unlisted"]),
     }
     blocks = [
         "\n".join(head),

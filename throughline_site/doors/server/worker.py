@@ -13,7 +13,7 @@ from django.db import DatabaseError
 from django.utils import timezone
 from filelock import FileLock, Timeout
 
-from sessions_app.publishing import Publisher
+from sessions_app.publishing import Publisher, WorktreeFollower
 from sessions_app.watcher import watcher
 from throughline_site.celery import index_sessions, run_job
 from throughline_site.core import config, jobs, team
@@ -75,6 +75,7 @@ class Duties(threading.Thread):
 
         Announcer().start()
         Publisher().start()
+        WorktreeFollower().start()
         while not self._stopping.is_set():
             try:
                 Machine.beat(socket.gethostname())
