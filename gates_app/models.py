@@ -194,7 +194,7 @@ class Build(Halting):
     reworks = models.PositiveSmallIntegerField(default=0)
     attempts = models.JSONField(default=dict, help_text="Reworks since the last recovery, by gate and step.")
     revised_at = models.DateTimeField(null=True, blank=True, help_text="When a resume found its design revised.")
-    verified_commit = models.CharField(max_length=64, blank=True, help_text="Where the four gates passed.")
+    verified_commit = models.CharField(max_length=64, blank=True, help_text="Where the gates passed.")
     diff = models.JSONField(default=dict, help_text="Lines added and removed, by file.")
     pushed = models.BooleanField(default=False)
     pull_request = models.TextField(blank=True)

@@ -105,3 +105,11 @@ def test_the_wheel_carries_templates_static_files_and_migrations(tmp_path):
     assets = {f"throughline_site/{path.relative_to(ROOT)}" for path in files}
     assert len(assets) > 5
     assert names >= assets | {str(path.relative_to(ROOT)) for path in ROOT.glob("*_app/migrations/*.py")}
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "CONTRIBUTING.md"])
+def test_each_module_that_a_guide_names_exists(page):
+    modules = [path.as_posix() for folder in ("*_app", "throughline_site") for path in ROOT.glob(f"{folder}/**/*.py")]
+    named = re.findall(r"`([\w/]+\.py)`", (ROOT / page).read_text())
+
+    assert [name for name in named if not any(module.endswith(f"/{name}") for module in modules)] == []

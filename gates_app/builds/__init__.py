@@ -1,1 +1,1 @@
-"""The build runner: a detached process that takes packages through an author and the four gates."""
+"""The build runner: a detached process that takes packages through an author and the gates."""

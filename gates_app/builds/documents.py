@@ -25,7 +25,7 @@ def flip(root: Path, build: Build) -> str:
     opening = _opening(build)
     if (ticked := edited(blockers, lambda text: text.replace(opening, opening.replace("[ ]", "[x]", 1)))) != blockers:
         files[layout.BLOCKERS] = ticked
-    message = f"Mark {inline(build.package.key)} implemented\n\nThe four gates passed on {build.head}."
+    message = f"Mark {inline(build.package.key)} implemented\n\nThe gates passed on {build.head}."
     return commit_files(root, build.head, files, message) if files else build.head
 
 

@@ -20,7 +20,7 @@ def untold_outcome(session: str) -> str:
 def _outcome(run: Run) -> str:
     view = run_view(run)
     passed = [one for one in view.packages if one.status == BuildStatus.DONE]
-    counted = f"{len(passed)} of {len(view.packages)} package(s) passed the four gates"
+    counted = f"{len(passed)} of {len(view.packages)} package(s) passed the gates"
     lines = [f"The build that this conversation started, {run}, is {run.state}: {counted}. Tell the user."]
     lines += [f"- {inline(one.id)}: {inline(one.pull_request or one.branch, 120)}" for one in passed[:MOST_LISTED]]
     if halt := view.halt:

@@ -64,7 +64,7 @@ class Pipeline:
             self._publish()
         with self.ledger.writing() as caller:
             build.change(caller, status=BuildStatus.DONE, stage="")
-            build.package.log(caller, f"The four gates passed on {build.verified_commit[:12]}; merge {build.branch}.")
+            build.package.log(caller, f"The gates passed on {build.verified_commit[:12]}; merge {build.branch}.")
 
     def _begin(self) -> None:
         build = self.build

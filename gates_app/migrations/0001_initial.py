@@ -200,7 +200,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "verified_commit",
-                    models.CharField(blank=True, help_text="Where the four gates passed.", max_length=64),
+                    models.CharField(blank=True, help_text="Where the gates passed.", max_length=64),
                 ),
                 ("diff", models.JSONField(default=dict, help_text="Lines added and removed, by file.")),
                 ("pushed", models.BooleanField(default=False)),

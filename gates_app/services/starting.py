@@ -62,7 +62,7 @@ def start_build(
     route="POST packages/{id}/submit",
 )
 def submit_branch(caller: Caller, id: Name, branch: Glob) -> RunView:
-    """Run the four gates on a committed branch that builds this package. See `throughline status` for verdicts."""
+    """Run the gates on a committed branch that builds this package. See `throughline status` for verdicts."""
     return run_view(Queue(caller, [id], Mode.SUBMITTED, submitted=branch).start())
 
 

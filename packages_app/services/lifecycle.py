@@ -15,7 +15,7 @@ from throughline_site.core.callers import Caller, Role
 from throughline_site.core.operations import AGENTS, BOTH, HUMANS, operation
 from throughline_site.core.refusals import Forbidden, Invalid, WrongState
 
-SHORTEST_CRITERIA = 31
+CRITERIA_OVER = 30  # characters
 _UNCLAIMED: dict[str, Any] = {"holder": "", "claimed_at": None}
 
 
@@ -128,13 +128,18 @@ def _is_left_here(caller: Caller, package: Package) -> bool:
     return claim is not None and not bulletins.liveness([claim.session]).get(claim.session)
 
 
+def lacks_criteria(criteria: str | None) -> bool:
+    return len((criteria or "").strip()) <= CRITERIA_OVER
+
+
 def commit(caller: Caller, package: Package) -> None:
     package.refuse_if_mirrored()
     package.require([Status.DRAFT], "to be committed")
-    if (length := len(package.acceptance_criteria.strip())) < SHORTEST_CRITERIA:
+    if lacks_criteria(package.acceptance_criteria):
+        length = len(package.acceptance_criteria.strip())
         raise Invalid(
             f"The {package} has {length} characters of acceptance criteria and needs more than "
-            f"{SHORTEST_CRITERIA - 1}; edit it to say how to tell that it is done."
+            f"{CRITERIA_OVER}; edit it to say how to tell that it is done."
         )
     move(caller, package, Status.READY, [Status.DRAFT], "Committed")
 

@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from packages_app import graph
 from packages_app.models import Package, PackageLabel, PackageView, Status
-from packages_app.services.lifecycle import SHORTEST_CRITERIA, commit, commit_package
+from packages_app.services.lifecycle import CRITERIA_OVER, commit, commit_package, lacks_criteria
 from throughline_site.core.arguments import Globs, Labels, Name, NameOrBlank, Names, Number, Text, Title, given
 from throughline_site.core.callers import Caller, Role
 from throughline_site.core.operations import BOTH, HUMANS, operation
@@ -82,9 +82,9 @@ def add_package(caller: Caller, title: Title, id: Name | None = None, **fields: 
 @operation(by=Role.HUMAN, command="queue")
 def queue_package(caller: Caller, title: Title, id: Name | None = None, **fields: Unpack[Fields]) -> PackageView:
     """Add a package and commit it, so that an agent can claim it at once."""
-    if len((fields.get("acceptance_criteria") or "").strip()) < SHORTEST_CRITERIA:
+    if lacks_criteria(fields.get("acceptance_criteria")):
         raise Invalid(
-            f"A ready package needs more than {SHORTEST_CRITERIA - 1} characters of acceptance criteria; "
+            f"A ready package needs more than {CRITERIA_OVER} characters of acceptance criteria; "
             "give --acceptance-criteria, or draft it with `throughline add`."
         )
     return commit_package(caller, add_package(caller, title, id, **fields).id)

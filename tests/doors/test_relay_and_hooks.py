@@ -1,15 +1,18 @@
+import io
 import json
 import os
 import signal
 import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.sandbox import COMMAND, CRITERIA, Refused
+from tests.support.sandbox import COMMAND, CRITERIA, Refused, wait_for
 from throughline_site.core.running import RunningServer
+from throughline_site.doors.relay import MOST_WAITING, Relay
 
 
 def test_the_relay_starts_a_server_and_outlives_a_kill_a_takeover_and_a_restart(wired):
@@ -133,3 +136,25 @@ def test_only_a_request_that_was_never_read_may_be_sent_again(is_read, error):
 
         with pytest.raises(error):
             answer.result()
+
+
+def test_the_relay_stops_reading_while_it_holds_its_limit_of_calls(tmp_path, monkeypatch, capsys):
+    calls = [json.dumps({"id": id, "method": "resources/read"}).encode() + b"\n" for id in range(MOST_WAITING + 9)]
+    sent, server_answers, unanswered = io.BytesIO(b"".join(calls)), threading.Event(), []
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(sent))
+
+    def forward(self, message, line):
+        server_answers.wait()
+        unanswered.append(sent.getvalue()[: sent.tell()].count(b"\n") - message["id"])
+        return {"id": message["id"]}
+
+    monkeypatch.setattr(Relay, "_forward", forward)
+    (reading := threading.Thread(target=Relay(tmp_path, "agent").run, daemon=True)).start()
+    try:
+        wait_for(lambda: sent.tell() >= len(b"".join(calls[: MOST_WAITING + 1])))
+    finally:
+        server_answers.set()
+    reading.join()
+
+    assert max(unanswered) == MOST_WAITING + 1  # the last one read waits for its place
+    assert [json.loads(line)["id"] for line in capsys.readouterr().out.splitlines()] == list(range(len(calls)))

@@ -18,6 +18,7 @@ from packages_app.models import Package
 from throughline_site.core import config, journal, team
 from throughline_site.core.models import Job, Machine
 from throughline_site.doors.dashboard.changes import follower
+from throughline_site.doors.http_refusals import Unauthenticated, answer_to
 
 _DOORS = {"mcp": "mcp", "api": "rest", "admin": "admin", "static": "static"}
 _REQUESTS = Histogram("throughline_request_seconds", "Time to answer a request.", ("door", "status"))
@@ -44,8 +45,9 @@ def ready(request: HttpRequest) -> JsonResponse:
 def metrics(request: HttpRequest) -> HttpResponse:
     token, shown = config.metrics_token(), request.headers.get("authorization", "").partition(" ")[2]
     if not (token and hmac.compare_digest(token.encode(), shown.strip().encode())):
-        problem = "forbidden: Send the server's THROUGHLINE_METRICS_TOKEN as `Authorization: Bearer TOKEN`."
-        return JsonResponse({"error": problem}, status=401, headers={"WWW-Authenticate": "Bearer"})
+        refusal = Unauthenticated("Send the server's THROUGHLINE_METRICS_TOKEN as `Authorization: Bearer TOKEN`.")
+        status, body, headers = answer_to(refusal)
+        return JsonResponse(body, status=status, headers=headers)
     return HttpResponse(generate_latest(REGISTRY) + generate_latest(_State()), content_type=CONTENT_TYPE_LATEST)
 
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from packages_app import graph
 from packages_app.models import CLOSED, LogEntry, Package, Status
-from packages_app.services.lifecycle import SHORTEST_CRITERIA
+from packages_app.services.lifecycle import lacks_criteria
 from packages_app.services.planning import free_slug
 from throughline_site.core.arguments import MAX_ITEMS
 from throughline_site.core.callers import Caller
@@ -113,7 +113,7 @@ class _Loader:
         for name in ("labels", "paths_glob"):
             if more := values.get(name, [])[MAX_ITEMS:]:
                 values[name], record.rest[f"more {name}"] = values[name][:MAX_ITEMS], more
-        if status == Status.READY and len(values.get("acceptance_criteria", "").strip()) < SHORTEST_CRITERIA:
+        if status == Status.READY and lacks_criteria(values.get("acceptance_criteria")):
             record.notes.add("Ready as in the source, though with too few acceptance criteria to commit", record.id)
         if kept := record.kept(self.source):
             record.log.append(Line("human", kept, None, order=2**62))
