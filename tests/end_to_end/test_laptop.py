@@ -8,16 +8,20 @@ import socket
 import socketserver
 import ssl
 import subprocess
+import sys
 import threading
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
 from sessions_app.sample_transcripts import Claude
 from tests.end_to_end.test_real_clients import run, tool
 from tests.support.programs import on_path
-from tests.support.sandbox import CRITERIA, Refused, Sandbox, text_of, wait_for
+from tests.support.sandbox import COMMAND, CRITERIA, Refused, Sandbox, text_of, wait_for
 from tests.support.scripted_model import Call, ScriptedModel, Turn, shell
+
+MANAGE = Path(__file__).parents[2] / "manage.py"
 
 
 class Proxy(socketserver.ThreadingTCPServer):
@@ -162,6 +166,18 @@ def test_a_laptop_imports_and_exports_with_a_humans_role(team, laptop):
     assert "needs the owner role" in laptop.run("import", "-", stdin=exported).stderr
     assert "needs the human role" in laptop.run("export", CLAUDE_CODE_SESSION_ID="s").stderr
     assert "can send 10 MiB" in laptop.run("import", "-", stdin=" " * (10 << 20)).stderr
+
+
+def test_a_laptop_follows_a_run_to_its_end(team, laptop):
+    assert join(laptop, team, team.ok("token", "--role", "agent")).returncode == 0
+    queue = "from gates_app.models import Project, Run; Run.objects.create(project=Project.objects.get(), key='1')"
+    subprocess.run([sys.executable, MANAGE, "shell", "-c", queue], env=team.env, check=True, capture_output=True)
+    options = {"cwd": laptop.repo, "env": laptop.env, "stdout": subprocess.PIPE, "text": True}
+
+    with subprocess.Popen([COMMAND, "status", "--follow", "--max-seconds", "60"], **options) as following:
+        assert "queued" in following.stdout.readline()
+        team.ok("run", "cancel")
+        assert ("cancelled" in following.stdout.read(), following.wait()) == (True, 1)
 
 
 def test_a_join_that_is_refused_changes_nothing(team, laptop):

@@ -59,6 +59,7 @@ def test_a_failed_job_is_listed_and_can_be_retried(watched):
     assert "render_checkout" in watched.browser().send("GET", "/workers/")[1]
     (worker,) = watched.json("workers", "list")["results"]
     assert (worker["status"], worker["projects"]) == ("live", [watched.repo.name])
+    assert watched.ok("workers", "list").split()[3:7] == ["PROJECTS", "RENDER", "INDEX", "BUILDS"]
     assert watched.json("workers", "retry", job["id"])["failures"] == 0
     (watched.repo / ".docs").unlink()
     wait_for(lambda: not watched.json("workers", "failed")["results"])

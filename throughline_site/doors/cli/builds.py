@@ -11,10 +11,11 @@ from gates_app.builds.consent import commands_here, is_approved
 from gates_app.builds.machines import a_builder
 from gates_app.builds.views import RunView
 from gates_app.models import ACTIVE, Run, RunState
-from gates_app.services.runs import get_build_status
+from gates_app.services.runs import Progress, get_build_status
 from gates_app.services.starting import approve_commands, plan_build, resume_build, start_build
 from throughline_site.core import errands, jobs
 from throughline_site.core.callers import Caller
+from throughline_site.core.local import LocalState
 from throughline_site.core.markdown import printable
 from throughline_site.core.refusals import Conflict, Invalid
 from throughline_site.doors.cli import output
@@ -22,7 +23,7 @@ from throughline_site.doors.cli.build_output import commands_text, plan_text, pr
 from throughline_site.doors.cli.calling import caller_here, joined_here, render_unless_served, run_there
 from throughline_site.workspace.services.design import sync_documents
 
-POLL_SECONDS = 0.2
+POLL_SECONDS, LAPTOP_POLL_SECONDS = 0.2, 2
 _yes = click.option("--yes", is_flag=True, help="Approve the project's commands as they now stand.")
 
 
@@ -74,11 +75,7 @@ def build(
 @click.option("--max-seconds", type=click.FloatRange(0), default=float("inf"), help="Stop following after this long.")
 def status(id: str | None, follow: bool, max_seconds: float, as_json: bool) -> None:
     """Show the build: its packages, their gates, and why it stopped."""
-    if not follow and (local := joined_here()):
-        run = run_there(local, get_build_status, {"id": id})["run"]
-        output.report({"run": run}, run_text(run), as_json=as_json)
-        sys.exit(run is not None and run["state"] == RunState.HALTED)
-    _show(caller_here(get_build_status), id, follow=follow, as_json=as_json, seconds=max_seconds)
+    _show(joined_here() or caller_here(get_build_status), id, follow=follow, as_json=as_json, seconds=max_seconds)
 
 
 @click.command()
@@ -124,12 +121,18 @@ def _launch(caller: Caller) -> None:
 
 
 def _show(
-    caller: Caller, id: str | None, *, follow: bool, as_json: bool, seconds: float = float("inf"), revive: bool = False
+    asker: Caller | LocalState,
+    id: str | None,
+    *,
+    follow: bool,
+    as_json: bool,
+    seconds: float = float("inf"),
+    revive: bool = False,
 ) -> None:
     from gates_app.builds.lease import revive_runners
 
     deadline, shown = time.monotonic() + seconds, None
-    while (run := get_build_status(caller, id).run) and follow and _goes_on(run) and time.monotonic() < deadline:
+    while (run := _run_for(asker, id)) and follow and _goes_on(run) and time.monotonic() < deadline:
         id = run.id
         now = run.state, [(one.status, one.stage, one.commit) for one in run.packages]
         if now != shown and not as_json:
@@ -137,15 +140,21 @@ def _show(
             # A pipe keeps all that it is sent, and an agent that follows a run reads it all.
             output.say((run_text if sys.stdout.isatty() else progress_text)(msgspec.to_builtins(run)))
         shown = now
-        for job in revive_runners(caller.project_id) if revive else ():
+        for job in revive_runners(asker.project_id) if revive and isinstance(asker, Caller) else ():
             jobs.run(job)
-        time.sleep(POLL_SECONDS)
-    if shown:
-        render_unless_served(caller)
-        if not as_json:
-            click.clear()
+        time.sleep(POLL_SECONDS if isinstance(asker, Caller) else LAPTOP_POLL_SECONDS)
+    if shown and isinstance(asker, Caller):
+        render_unless_served(asker)
+    if shown and not as_json:
+        click.clear()
     output.report({"run": run}, run_text(msgspec.to_builtins(run)), as_json=as_json)
     sys.exit(run is not None and run.state == RunState.HALTED)
+
+
+def _run_for(asker: Caller | LocalState, id: str | None) -> RunView | None:
+    if isinstance(asker, Caller):
+        return get_build_status(asker, id).run
+    return msgspec.convert(run_there(asker, get_build_status, {"id": id}), Progress).run
 
 
 def _goes_on(run: RunView) -> bool:

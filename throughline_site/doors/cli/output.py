@@ -42,6 +42,7 @@ WORDED = {
     "SessionView": "session_output:session_text",
     "Synced": "design_output:sync_text",
     "UsageReport": "session_output:usage_text",
+    "Workers": "output:_workers",
 }
 
 
@@ -96,6 +97,14 @@ def _claimed(result: dict[str, Any]) -> str:
     return _fields(result["package"]) if result["package"] else "No package is ready to claim."
 
 
+def _workers(listed: dict[str, Any]) -> str:
+    rows = [
+        [one["id"], one["name"], one["status"], _cell(one, "projects"), *one["queues"].values()]
+        for one in listed["results"]
+    ]
+    return columns(["ID", "NAME", "STATUS", "PROJECTS", *map(str.upper, listed["results"][0]["queues"])], rows)
+
+
 def _events(page: dict[str, Any]) -> str:
     return "\n".join(map(_event, page["results"]))
 
@@ -124,7 +133,7 @@ def columns(heading: list[str], rows: list[list[Any]]) -> str:
     cells = [[f"{one:,}" if isinstance(one, int) else clip(" ".join(one.split()), 120) for one in row] for row in rows]
     lines = [heading, *cells] if heading else cells
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    pads = [str.rjust if isinstance(value, int) else str.ljust for value in rows[0]]
+    pads = [str.rjust if isinstance(value, int) else str.ljust for value in (rows or lines)[0]]
     padded = ((pad(text, width) for pad, text, width in zip(pads, line, widths, strict=True)) for line in lines)
     return "\n".join("  ".join(line).rstrip() for line in padded)
 
