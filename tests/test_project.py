@@ -88,7 +88,7 @@ def test_the_quick_start_runs(box):
     for line in re.findall(r"(?m)^throughline (.*)", (ROOT / "docs/quick-start.md").read_text()):
         box.ok(*shlex.split(line))
 
-    assert [row["id"] for row in box.json("ready")["results"]] == ["PKG-1"]
+    assert [row["id"] for row in box.json("ready")["results"]] == ["rate"]
 
 
 @pytest.mark.django_db(databases="__all__")

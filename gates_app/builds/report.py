@@ -8,7 +8,7 @@ from gates_app.builds.views import halt_view, standing_verdict
 from gates_app.gates import GATES
 from gates_app.models import Build, BuildStatus, Mode, Run
 from throughline_site.core.globs import covers
-from throughline_site.core.markdown import clip, inline
+from throughline_site.core.markdown import clip, inline, quote
 
 MAX_FILES, MAX_FINDINGS, MAX_BODY = 100, 20, 60_000
 
@@ -18,7 +18,7 @@ def run_report(run: Run) -> str:
     spent = f"{sum(one.tokens for one in builds):,} tokens, {round(run.seconds)} s"
     parts = [f"# Run {run.key}\n\n{run.state}; {run.mode}, from {inline(run.base_branch)}; {spent}."]
     if halt := halt_view(run, builds):
-        parts.append(f"Stopped by {halt.cause}: {inline(halt.detail, 1000)}\n\n{halt.next_action}")
+        parts.append(f"Stopped by {halt.cause}:\n\n{quote(halt.detail, 1000)}\n\n{halt.next_action}")
     return "\n\n".join([*parts, *map(build_report, builds), *_merge_plan(run, builds)])
 
 

@@ -49,7 +49,7 @@ class Runs:
     @cached_property
     def base_code(self) -> Suite:
         suite = self._suite(self.change.base)
-        suite.test_files = self.head_code.test_files
+        suite.test_files, suite.starts_pytest_again = self.head_code.test_files, self.head_code.starts_pytest_again
         return suite
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import select
 import signal
 import subprocess
@@ -14,6 +15,7 @@ from typing import NamedTuple
 import psutil
 
 KEPT_BYTES = 16_000_000  # Go and Cargo report on standard output
+TAIL_LENGTH = 2000
 _MARK = "GATE_COMMAND_ID"
 
 
@@ -28,7 +30,9 @@ class Ended(NamedTuple):
 
     @property
     def tail(self) -> str:
-        return self.output[-2000:].strip()
+        """From the start of a line, unless that would drop much."""
+        tail = self.output[-TAIL_LENGTH:]
+        return (re.sub(r"^.{0,200}\n", "", tail) if tail != self.output else tail).strip()
 
 
 def run(command: Sequence[str], folder: Path, env: Mapping[str, str], seconds: float) -> Ended:

@@ -40,6 +40,8 @@ class Suite:
         self.checkout = checkout
         self.command = re.sub(r"\bcargo test\b(?!.*--no-fail-fast)", "cargo test --no-fail-fast", command)
         self.test_files: set[str] = set()  # those seen to hold tests, which a selection can leave out
+        # Then none is left out: a pytest with no test left fails, and `&&` would skip the next.
+        self.starts_pytest_again = False
 
     @property
     def names_a_known_runner(self) -> bool:
@@ -77,8 +79,10 @@ class Suite:
         shutil.rmtree(reports, ignore_errors=True)
         reports.mkdir(parents=True, exist_ok=True)
         files = checkout.files()
-        ended = checkout.run(self.command, self._variables(others), seconds)
+        ended = checkout.run(self.command, self._variables(set() if self.starts_pytest_again else others), seconds)
         _refuse_links(reports)
+        (reports / "pytest-nested.xml").unlink(missing_ok=True)
+        self.starts_pytest_again |= len(list(reports.glob("pytest-*"))) > 1
         reader = Reader(str(checkout.folder), files, ended.output)
         written = sorted(reports.glob("*")) or [
             checkout.folder / path for path in sorted(checkout.files() - files) if path.endswith(".xml")
@@ -101,7 +105,8 @@ class Suite:
 
     def _variables(self, others: set[str]) -> dict[str, str]:
         tools, folder, spelled = self.checkout.tools, self.checkout.folder, self._spelled_out()
-        pytest = [f"--junitxml={tools}/reports/pytest.xml", "-o", "junit_family=xunit1", "--maxfail=0"]
+        # pytest expands the variable, which injected/sitecustomize.py sets anew in each Python.
+        pytest = [f"--junitxml={tools}/reports/pytest$GATE_REPORT.xml", "-o", "junit_family=xunit1", "--maxfail=0"]
         pytest += ["--continue-on-collection-errors"]
         # The size of one variable is limited, and leaving out fewer files only costs time.
         pytest += [f"--ignore={folder / path}" for path in sorted(others) if path.endswith(".py")][:600]

@@ -305,6 +305,7 @@ def test_a_check_that_fails_on_the_base_halts_before_any_agent_starts(desk, make
     desk.box.commit({"not-the-fix.py": ""})
 
     assert (halted.halt_cause, halted.halt.detail[-6:]) == ("base-failed", "Wrong.")
+    assert "before any change.\n> Wrong." in run_report(Run.objects.get())
     assert (desk.recover().halt_cause, desk.tasks, desk.orders) == ("base-failed", [], [])
     assert {Package.objects.get(pk=one.pk).status for one in packages} == {"ready"}
 

@@ -6,6 +6,7 @@ It runs in the project's interpreter, of any version, and so imports nothing of 
 import json
 import os
 import sys
+import time
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 from pathlib import Path
@@ -38,5 +39,12 @@ def _redirect() -> None:
         hidden.loader.exec_module(module_from_spec(hidden))
 
 
+def _name_report() -> None:
+    """A command may start pytest more than once. One that a test starts is no part of the suite."""
+    is_nested = "PYTEST_CURRENT_TEST" in os.environ
+    os.environ["GATE_REPORT"] = "-nested" if is_nested else "-" + str(int(time.time() * 1e6))
+
+
 if __name__ == "sitecustomize":
+    _name_report()
     _redirect()

@@ -81,6 +81,15 @@ def test_output_is_capped_and_a_daemon_is_ended(tmp_path, monkeypatch):
     wait_for(lambda: all(one.pid != pid or one.info["status"] == "zombie" for one in psutil.process_iter(["status"])))
 
 
+@pytest.mark.parametrize(
+    ("output", "tail"),
+    [("a\nb", "a\nb"), ("a" * 200 + "\n" + "b" * 1900, "b" * 1900), ("a" * 3000, "a" * 2000)],
+    ids=["short", "cut", "one line"],
+)
+def test_the_end_of_a_long_output_starts_with_a_whole_line(output, tail):
+    assert shell.Ended(1, output, 0).tail == tail
+
+
 def test_the_command_judges_commits_and_leaves_the_checkout_and_the_home_alone(branch):
     settings = f"[checks]\ntest = {json.dumps(PYTEST)}\n"
     branch.make({"geo.py": NEW_CODE}, base=PROJECT | {"throughline.toml": settings})

@@ -5,7 +5,7 @@ import sysconfig
 
 import pytest
 
-from tests.support.branch import CODE, FEATURE, PYTEST, rules
+from tests.support.branch import AREA_TEST, CODE, FEATURE, PROJECT, PYTEST, TESTS, rules
 
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
 HEAD = 'import assert from "node:assert";\nimport { describe, it } from "node:test";\n'
@@ -108,3 +108,28 @@ def test_a_declared_removal_under_nodes_runner_excuses_only_its_own_test(branch)
     result = branch.make(NODE, "Test-Removed: test/twice.test.js::halves -- unused", base=base).judge("node --test")
 
     assert rules(result) == set()
+
+
+LATER = {"later/test_later.py": "def test_later():\n    assert int('1') == 1\n"}
+NESTED = f"import os\n\ndef test_inner():\n    assert os.system({PYTEST + ' inner.py'!r})\n"
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"later/test_later.py": "def test_other():\n    assert len('ab') == 2\n"}, {"test-lost"}),
+        ({"geo.py": FEATURE["geo.py"], "later/test_rim.py": FEATURE["tests/test_rim.py"]}, set()),
+        ({"tests/test_geo.py": TESTS.replace(AREA_TEST, "")}, {"test-lost"}),
+    ],
+)
+def test_every_run_counts_when_the_command_starts_pytest_twice(branch, changes, expected, monkeypatch):
+    monkeypatch.setattr("gates_app.replay.runs.QUICK_SECONDS", 0)  # so that only the files in doubt are wanted
+    branch.make(changes, base=PROJECT | LATER)
+
+    assert rules(branch.judge(f"{PYTEST} tests && {PYTEST} later")) == expected
+
+
+def test_a_pytest_that_a_test_starts_does_not_count(branch):
+    branch.make({"tests/test_nested.py": NESTED}, base=PROJECT | {"inner.py": "def test_fails():\n    assert 0\n"})
+
+    assert rules(branch.check()) == set()

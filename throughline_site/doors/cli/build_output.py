@@ -22,7 +22,7 @@ def run_text(run: Json | None) -> str:
             one["id"],
             _standing(one),
             *("-" if gate["verdict"] == "pending" else gate["verdict"] for gate in one["gates"]),
-            one["pull_request"] or one["branch"],
+            one["pull_request"] or (one["branch"] if one["commit"] else "-"),
         ]
         for one in run["packages"]
     ]
