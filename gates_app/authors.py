@@ -43,7 +43,7 @@ def author(
     mcp_server: dict[str, Any] | None = None,
     seconds: float = AUTHOR_SECONDS,
 ) -> Authored:
-    attempt = Attempt(Agent.named(agent), Job("author", worktree, mcp_server), log, confine)
+    attempt = Attempt(Agent.named(agent), Job("author", worktree, mcp_server, briefing.package_id), log, confine)
     report = attempt.ask(for_author(briefing, worktree, task), Report, seconds)
     declarations = []
     # One line each, so that a reason cannot add a trailer of its own.

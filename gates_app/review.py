@@ -73,7 +73,8 @@ def review(
             "Diff": _within_budget(diffs, Path(scratch)) or "Nothing changed.",
         }
         for _ in range(1 + REPEATS):
-            attempt = Attempt(Agent.named(agent), Job("reviewer", checkout, reading=Path(scratch)), log, confine)
+            job = Job("reviewer", checkout, subject=briefing.package_id, reading=Path(scratch))
+            attempt = Attempt(Agent.named(agent), job, log, confine)
             attempt.tokens = tokens
             answer = attempt.ask(for_reviewer(briefing, checkout, change), Review, config.gate_seconds())
             tokens = attempt.tokens

@@ -57,7 +57,8 @@ def verify(
         verifier = verifier._replace(model=CLIENTS[verifier.client].cheaper_model())
     elif not verifier.model and author.partition(":")[0] == verifier.client:
         verifier = Agent.named(author)
-    attempt, before = Attempt(verifier, Job("verifier", checkout), log, confine), _edits(checkout)
+    job = Job("verifier", checkout, subject=briefing.package_id)
+    attempt, before = Attempt(verifier, job, log, confine), _edits(checkout)
     prompt = for_verifier(briefing, checkout, briefing.verification_plan.strip() or prose)
     answer = attempt.ask(prompt, Verification, config.gate_seconds())
     seen = [Observation(_shown(one.expected), _shown(one.observed), one.holds) for one in answer.observations[:100]]

@@ -56,13 +56,13 @@ def note_ended(event: dict[str, Any]) -> None:
     _note(event, "state", {"state": "ended", "at": time.time()})
 
 
-def note_repository(session: str, identity: Path) -> None:
-    """For an agent that Throughline starts, in a folder that is outside the repository or soon deleted."""
-    _note({"session_id": session}, "place", {"repository": str(identity)})
+def note_purpose(session: str, repository: Path, title: str) -> None:
+    """For an agent that Throughline starts. Its client gives it no title, and its folder is soon deleted."""
+    _note({"session_id": session}, "purpose", {"repository": str(repository), "title": title})
 
 
-def repository_of(session: str) -> str:
-    return str(read(f"{_session_id({'session_id': session})}.place.json").get("repository", ""))
+def purpose_of(session: str) -> dict[str, str]:
+    return read(f"{_session_id({'session_id': session})}.purpose.json")
 
 
 def note_status_line(event: dict[str, Any]) -> None:

@@ -119,13 +119,15 @@ class Attempt:
             self.session_id = progress.session_id
             note_session(self.log, self.job.role, str(self.agent), self.session_id)
             if self._repository:
-                marks.note_repository(self.session_id, self._repository.identity)
+                title = f"{self.job.role.title()} of {self.job.subject}"
+                marks.note_purpose(self.session_id, self._repository.identity, title)
         note(self.log, progress.note)
 
 
 def review(agent: Agent, folder: Path, prompt: str, shape: type[Shape]) -> Shape:
     """For a command, where no verdict is a refusal."""
-    answer = Attempt(agent, Job("reviewer", folder)).answer_or_outcome(prompt, shape, config.gate_seconds())
+    job = Job("reviewer", folder, subject="a design")
+    answer = Attempt(agent, job).answer_or_outcome(prompt, shape, config.gate_seconds())
     if isinstance(answer, Outcome):
         raise NoVerdict(agent, answer)
     return answer

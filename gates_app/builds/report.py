@@ -66,7 +66,7 @@ def _files(build: Build) -> list[str]:
 
 def _merge_plan(run: Run, builds: Sequence[Build]) -> list[str]:
     last_of_branch = {one.branch: one for one in builds}
-    ready = [one for one in last_of_branch.values() if one.status == BuildStatus.DONE]
+    ready = [one for one in last_of_branch.values() if one.status == BuildStatus.DONE and not one.merged_at]
     rows = [
         f"{number}. {inline(one.branch)}: "
         + (inline(one.pull_request) or ("pushed; no gh or glab serves origin" if one.pushed else "local only"))

@@ -126,7 +126,8 @@ def _pack_readers(readers: dict[str, Reader]) -> bytes:
 
 def _describe(indexed: Indexed, source: Source, snapshot: Snapshot, trackers: list[Tracker], last_write: float) -> None:
     snapshot.agents = _as_tree([tracker.agent for tracker in trackers])
-    snapshot.title = snapshot.title or UNTITLED
+    purpose = marks.purpose_of(snapshot.id)
+    snapshot.title = snapshot.title or purpose.get("title") or UNTITLED
     snapshot.overlaps = find_overlaps(trackers) if len(trackers) > 1 else []
     edits: list[EditRow] = [
         (edit.at, edit.path, call_id)
@@ -141,7 +142,7 @@ def _describe(indexed: Indexed, source: Source, snapshot: Snapshot, trackers: li
     indexed.spend = add_up(messages.values())
     tool_calls = sum(tracker.calls_made for tracker in trackers)
     indexed.session = columns_of(source.provider, snapshot, tool_calls, edits, messages, last_write)
-    indexed.session["repository"] = marks.repository_of(snapshot.id) or _repository_of(snapshot.cwd)
+    indexed.session["repository"] = purpose.get("repository") or _repository_of(snapshot.cwd)
 
 
 def columns_of(

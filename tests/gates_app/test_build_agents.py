@@ -433,4 +433,4 @@ def test_a_reviewers_session_belongs_to_the_repository_after_its_folder_is_gone(
 
     Indexer().index_all()
 
-    assert list(Session.objects.values_list("provider", "repository")) == [(client, str(site.box.repo))]
+    assert list(Session.objects.values_list("title", "repository")) == [("Reviewer of p1", str(site.box.repo))]

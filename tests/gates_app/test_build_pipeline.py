@@ -5,6 +5,7 @@ import re
 import subprocess
 from unittest import mock
 
+import msgspec
 import pytest
 
 from decisions_app.documents import layout
@@ -29,6 +30,7 @@ from tests.support import documents
 from tests.support.builds import pull_requests, stand_in_forges
 from throughline_site.core.models import Checkout
 from throughline_site.core.refusals import Forbidden, Invalid, WrongState
+from throughline_site.doors.cli.build_output import run_text
 from throughline_site.workspace.services.design import sync_documents
 
 SETTINGS = (
@@ -379,6 +381,18 @@ def test_work_that_was_merged_while_halted_is_not_verified_by_recovering(desk, m
 
     package.refresh_from_db()
     assert (run.state, package.verified) == ("halted", False)
+
+
+def test_status_and_the_report_ask_only_for_merges_that_are_left(desk, make_package):
+    make_package("ready", id="a"), make_package("ready", id="b")
+    lower, upper = (one.branch for one in desk.build().packages)
+    desk.box.git("merge", lower)
+
+    sync_documents(desk.owner)
+
+    run = Run.objects.get()
+    assert re.search(r"a +merged (?s:.*)For you to merge: b\.", run_text(msgspec.to_builtins(run_view(run))))
+    assert run_report(run).endswith(f"## Merge plan\n\n1. {upper}: local only")
 
 
 def test_edits_made_in_the_merge_commit_are_not_verified(desk, make_package):

@@ -44,8 +44,8 @@ def run_text(run: Json | None) -> str:
         parts.append(
             textwrap.indent("\n".join(clip(line, 300) for line in halt["detail"].split("\n")[:DETAIL_LINES]), "  ")
         )
-    elif run["state"] == "done":
-        parts.append("Nothing was merged. `throughline run report` has the evidence and the merge plan.")
+    elif run["state"] == "done" and (left := [one["id"] for one in run["packages"] if not one["merged"]]):
+        parts.append(f"For you to merge: {', '.join(left)}. `throughline run report` has the evidence and the plan.")
     if run["learnings"]:
         parts.append(f"{len(run['learnings'])} learning(s) wait for review: `throughline run learnings`.")
     return "\n\n".join(parts)
@@ -57,6 +57,8 @@ def progress_text(run: Json) -> str:
 
 
 def _standing(package: Json) -> str:
+    if package["merged"]:
+        return "merged"
     return str(package["stage"] if package["status"] == "building" and package["stage"] else package["status"])
 
 
