@@ -1,21 +1,31 @@
-"""`python -m benchmarks [NAME…]` prints the tables of docs/performance.md."""
+"""Times every feature through each of its doors, at three sizes, and prints the table of docs/performance.md."""
 
-import importlib
+import argparse
 import sys
+import time
+from importlib import import_module
 
-NAMES = (
-    "throughput",
-    "scale",
-    "sessions",
-    "dashboard",
-    "design",
-    "gates",
-    "builds",
-    "hooks",
-    "moving",
-    "thread",
-    "soak",
+from benchmarks.figures import SIZES, table
+from benchmarks.world import World
+
+PARTS = (
+    *("operations", "throughput", "pages", "hooks", "server", "trackers", "sessions"),
+    *("design", "thread", "moving", "gates", "builds", "soak"),
 )
 
-for name in sys.argv[1:] or NAMES:
-    importlib.import_module(f"benchmarks.{name}").main()
+parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+parser.add_argument("--part", action="append", choices=PARTS, help="only this part; repeat it for several")
+parser.add_argument("--size", action="append", choices=SIZES, help="only this size; repeat it for several")
+parser.add_argument("--each", action="store_true", help="give each operation and page a row of its own")
+options = parser.parse_args()
+
+by_size = {size: [] for size in options.size or SIZES}
+for size, figures in by_size.items():
+    with World(SIZES[size]) as world:
+        for part in options.part or PARTS:
+            print(f"{time.strftime('%X')} {size}: {part}", file=sys.stderr)
+            for figure in import_module(f"benchmarks.{part}").measure(world):
+                print(" ", *figure[:4], figure.member, file=sys.stderr)
+                figures.append(figure)
+print(table(by_size, each=options.each))
+sys.exit(any(figure.misses for figure in by_size.get("large", ())))

@@ -1,16 +1,14 @@
-"""What the runner adds to a package: whole runs in which the agents and the four gates take no time."""
+"""What the runner adds to a package: whole runs in which the agents and the gates take no time."""
 
-import os
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 from unittest import mock
 
-from benchmarks.measure import milliseconds, print_table, run_module
+from benchmarks.figures import Figure, under
+from benchmarks.measure import milliseconds, run_module, scratch
 from tests.support.builds import new_shop, writes
 
-FILES = 1000
+STACK = 3
 # A gate's real process, with all its imports, that observes nothing.
 INSTANT_GATE = """
 from gates_app import gate_process as gate
@@ -19,30 +17,17 @@ gate.main()
 """
 
 
-def main():
-    print_table(
-        f"The runner's own time, in a repository of {FILES:,} files, with its start, pushes and pull requests",
-        ["Packages in the stack", "Whole run, ms", "Each package, ms", "Its CPU time, ms"],
-        [measure(count) for count in (1, 3, 10)],
-    )
-
-
-def measure(count):
-    with tempfile.TemporaryDirectory(prefix="throughline-bench-") as root, new_shop(Path(root)) as shop:
-        shop.commit({f"lib/part{number // 50}/file{number}.py": f"VALUE = {number}\n" * 100 for number in range(FILES)})
+def measure(world):
+    files = world.scaled(1000)
+    with scratch() as root, new_shop(root) as shop:
+        shop.commit({f"lib/part{number // 50}/file{number}.py": f"VALUE = {number}\n" * 100 for number in range(files)})
         shop.git("push", "-q", "origin", "main")
-        for number in range(count):
+        for number in range(STACK):
             shop.add(f"p{number}")
         shop.ok("run", "approve", "--yes")
-        before = cpu_ms()
-        took = milliseconds(lambda: run_module(shop, "benchmarks.builds"))
-        assert len(shop.pull_requests()) == count
-        return count, took, took / count, (cpu_ms() - before) / count
-
-
-def cpu_ms():
-    """Of every process that has ended. A busy machine moves it far less than the clock."""
-    return (os.times().children_user + os.times().children_system) * 1000
+        took = milliseconds(run_module, shop, __name__)
+        assert len(shop.pull_requests()) == STACK
+    yield Figure("The runner's own time, for each package", "Build", took / STACK, target=under(2000))
 
 
 def inside():

@@ -1,24 +1,21 @@
-"""Replay of one new feature, against one run of a suite of 30 seconds or more."""
+"""Replay of one new feature, against one run of the suite. That takes 3 s when small, and otherwise 30 s."""
 
-import subprocess
-import tempfile
-from pathlib import Path
-
-from benchmarks.measure import milliseconds, print_table
+from benchmarks.figures import Figure, at_most
+from benchmarks.measure import milliseconds, outside, scratch
 from tests.support.branch import FEATURE, PROJECT, PYTEST, Branch
 
-SLOW = {f"tests/test_slow_{n}.py": "import time\n\ndef test_slow():\n    time.sleep(1)\n" for n in range(30)}
 REPLAY = ("head", "guard", "red", "baseline")
 
 
-def main():
-    with tempfile.TemporaryDirectory(prefix="throughline-bench-") as root:
-        branch, results = Branch(Path(root).resolve()).make(FEATURE, base=PROJECT | SLOW), []
-        options = {"cwd": branch.repo, "env": branch.env | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}, "check": True}
-        once = milliseconds(lambda: subprocess.run(PYTEST, shell=True, capture_output=True, **options)) / 1000
-        whole = milliseconds(lambda: results.append(branch.judge())) / 1000
+def measure(world):
+    files, results = world.scaled(30, least=3), []
+    slow_test = f"import time\n\ndef test_slow():\n    time.sleep({min(1, 30 / files)})\n"
+    with scratch() as root:
+        branch = Branch(root).make(FEATURE, base=PROJECT | {f"tests/test_{n}.py": slow_test for n in range(files)})
+        once = milliseconds(lambda: outside(branch, "sh", "-c", PYTEST, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1"))
+        whole = milliseconds(lambda: results.append(branch.judge()))
     assert results[0].verdict == "pass", results
-    mutation = sum(run["seconds"] for run in results[0].evidence["runs"] if not run["name"].startswith(REPLAY))
-    figures = {"Baseline: one run of the suite": once, "Replay": whole - mutation, "Mutation": mutation}
-    rows = [[name, seconds, seconds / once] for name, seconds in figures.items()]
-    print_table("The test-first gate", ["Task", "Seconds", "Runs of the suite"], rows)
+    runs = results[0].evidence["runs"]
+    mutation = 1000 * sum(run["seconds"] for run in runs if not run["name"].startswith(REPLAY))
+    yield Figure("Replay a branch's tests", "Gate", whole - mutation, ("one run of the suite", once), at_most(2.5))
+    yield Figure("Mutate its new function", "Gate", mutation)

@@ -10,10 +10,22 @@ from pathlib import Path
 
 from tests.support.sandbox import Sandbox
 
+PATIENCE_SECONDS = 900
+
+
+class Box(Sandbox):
+    patience = PATIENCE_SECONDS
+
 
 @contextlib.contextmanager
-def new_project():
-    with tempfile.TemporaryDirectory(prefix="throughline-bench-") as root, Sandbox(Path(root).resolve()) as box:
+def scratch():
+    with tempfile.TemporaryDirectory(prefix="throughline-bench-") as root:
+        yield Path(root).resolve()
+
+
+@contextlib.contextmanager
+def new_project(team=None):
+    with scratch() as root, Box(root, team) as box:
         box.ok("init")
         yield box
 
@@ -27,20 +39,30 @@ def run_module(box, module, *arguments):
     return done.stdout.decode()
 
 
-def milliseconds(action):
+def milliseconds(action, *arguments):
     began = time.perf_counter()
-    action()
+    action(*arguments)
     return (time.perf_counter() - began) * 1000
 
 
-def median_ms(action, runs=15):
-    return statistics.median(milliseconds(action) for _ in range(runs))
+def median_ms(action, *arguments, runs=15):
+    return statistics.median(milliseconds(action, *arguments) for _ in range(runs))
 
 
-def print_table(title, heading, rows):
-    def cell(value):
-        return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f}" if isinstance(value, float) else str(value)
+def in_turns(*actions, runs=15):
+    """The median of each. Taking turns lets a busy moment slow them all."""
+    rounds = [[milliseconds(action) for action in actions] for _ in range(runs)]
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
-    print(f"\n{title}\n")
-    for row in (heading, ["---"] * len(heading), *rows):
-        print(f"| {' | '.join(map(cell, row))} |", flush=True)
+
+def p95(values):
+    return statistics.quantiles(values, n=20)[-1]
+
+
+def outside(box, *command, **env):
+    """Run another program as the sandbox runs ours."""
+    return subprocess.run(command, cwd=box.repo, env=box.env | env, input=b"", capture_output=True, check=True).stdout
+
+
+def start_python(box):
+    outside(box, sys.executable, "-c", "")

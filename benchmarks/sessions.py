@@ -1,20 +1,19 @@
-"""Indexing and usage on a generated corpus, beside a plain JSON pass, and beside ccusage and agentsview if on PATH."""
+"""Indexing and usage, beside a plain JSON pass, and beside ccusage and agentsview if they are on the PATH."""
 
-import os
 import random
 import shutil
 import statistics
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import psutil
 
-from benchmarks.measure import median_ms, milliseconds, new_project, print_table
-from sessions_app.sample_transcripts import Claude
+from benchmarks.figures import Figure, adds_under, at_most, under
+from benchmarks.measure import median_ms, milliseconds, outside, p95
 from tests.support.sandbox import COMMAND
 
-MEGABYTES = int(os.environ.get("BENCH_MEGABYTES", 1000))
 PLAIN_PASS = """
 import json, pathlib, sys
 for path in pathlib.Path(sys.argv[1]).rglob("*.jsonl"):
@@ -25,91 +24,71 @@ for path in pathlib.Path(sys.argv[1]).rglob("*.jsonl"):
 OFFLINE = {"AGENTSVIEW_NO_DAEMON": "1", "AGENTSVIEW_TELEMETRY_ENABLED": "0", "AGENTSVIEW_DISABLE_UPDATE_CHECK": "1"}
 
 
-def run(box, name, *command, **env):
-    """Its time, and the most private memory that its processes held together."""
-    began, peak = time.perf_counter(), 0
-    process = psutil.Popen(
-        command, cwd=box.repo, env=box.env | env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    while True:
-        try:
-            assert process.wait(0.1) == 0, name
-            return name, time.perf_counter() - began, peak / 1e6
-        except psutil.TimeoutExpired:
-            try:
-                peak = max(
-                    peak, sum(one.memory_full_info().pss for one in (process, *process.children(recursive=True)))
-                )
-            except psutil.Error:
-                continue
+def measure(world):
+    yield from by_command(world, world.stopped())
+    yield from through_the_server(world, world.box)
 
 
-def commands(box, corpus):
-    yield run(box, "`json.loads` of every line", sys.executable, "-c", PLAIN_PASS, corpus)
-    yield run(box, "`sessions index`, first", COMMAND, "sessions", "index")
-    yield run(box, "`sessions index`, nothing changed", COMMAND, "sessions", "index")
-    for attempt in ("first", "again"):
-        yield run(box, f"`sessions usage`, {attempt}", COMMAND, "sessions", "usage", "--json")
-    yield run(box, "`sessions list`", COMMAND, "sessions", "list", "--json")
-    if ccusage := shutil.which("ccusage"):
-        yield run(box, "`ccusage daily --offline`", ccusage, "daily", "--offline", "--json")
-    if agentsview := shutil.which("agentsview"):
-        folders = {"CLAUDE_PROJECTS_DIR": f"{corpus}/claude/projects", "CODEX_SESSIONS_DIR": f"{corpus}/codex/sessions"}
-        for attempt in ("first", "nothing changed"):
-            yield run(box, f"`agentsview sync`, {attempt}", agentsview, "sync", **folders, **OFFLINE)
-
-
-def through_the_server(box, corpus):
-    box.ok("add", "Logged")
-    box.ok("render")
+def forget(box):
     for file in box.data.glob("sessions.sqlite3*"):
         file.unlink()
+
+
+def by_command(world, box):
+    corpus = box.root / "corpus"
+    forget(box)
+    yield Figure("A first index, peak MB", "Command", peak_megabytes(box, "sessions", "index"), target=under(300))
+    plain = milliseconds(outside, box, sys.executable, "-c", PLAIN_PASS, corpus)
+    forget(box)
+    first = milliseconds(box.ok, "sessions", "index")
+    yield Figure("A first index", "Command", first, ("`json.loads` of each line", plain), at_most(0.5))
+    again, start = (median_ms(box.ok, *command, runs=5) for command in (("sessions", "index"), ("devices", "list")))
+    yield Figure("An index with nothing new", "Command", again, ("any command", start), adds_under(300))
+    usage = median_ms(box.json, "sessions", "usage", runs=5)
+    if ccusage := shutil.which("ccusage"):
+        peer = median_ms(outside, box, ccusage, "daily", "--offline", "--json", runs=3)
+        yield Figure("A usage report, with no server", "Command", usage, ("ccusage", peer), at_most(0.5))
+    if (agentsview := shutil.which("agentsview")) and world.scale <= 1:  # ten gigabytes would take it 17 minutes
+        folders = {"CLAUDE_PROJECTS_DIR": f"{corpus}/claude/projects", "CODEX_SESSIONS_DIR": f"{corpus}/codex/sessions"}
+        peer = milliseconds(lambda: outside(box, agentsview, "sync", **folders, **OFFLINE))
+        yield Figure("A first index", "The same", first, ("agentsview", peer), at_most(0.5))
+
+
+def peak_megabytes(box, *arguments):
+    """The most private memory that a command's processes held together."""
+    process, peak = psutil.Popen([COMMAND, *arguments], cwd=box.repo, env=box.env, stdout=subprocess.DEVNULL), 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(one.memory_full_info().pss for one in (process, *process.children(recursive=True))))
+        time.sleep(0.05)
+    assert process.returncode == 0
+    return peak / 1e6
+
+
+def through_the_server(world, box):
     agent = box.client("agent")
-    box.serve()
 
     def write():
         time.sleep(0.005)
-        return milliseconds(lambda: agent.call("append_log", package_id="PKG-1", entry="On it"))
+        return milliseconds(lambda: agent.call("append_log", package_id="P3", entry="On it"))
 
-    while not (box.data / "index-progress.json").exists():
-        time.sleep(0.01)
-    during = []
-    while (box.data / "index-progress.json").exists():
-        during.append(write())
-    time.sleep(3)
-    yield "MCP write during a first index, median", statistics.median(during)
-    yield "MCP write when idle, median", statistics.median(write() for _ in range(200))
-
-    watched = Claude(corpus / "claude", cwd=box.repo, at=time.time() - 3000)
-    for number in range(1000):
-        watched.run(f"cat {number}", "text " * 600)
-    calls, lags = 1000, []
-    for _ in range(41):
+    def lag():
         time.sleep(random.uniform(0.05, 0.2))
-        watched.run("ls", str(calls := calls + 1))
+        world.append_a_call(f"call {world.calls_watched}")
         began = time.perf_counter()
-        while agent.send("GET", f"/api/sessions/{watched.id}/")[1].get("tool_calls") != calls:
+        while agent.send("GET", f"/api/sessions/{world.watched.id}/")[1]["tool_calls"] != world.calls_watched:
             time.sleep(0.005)
-        lags.append((time.perf_counter() - began) * 1000)
-    yield "An appended record shows over REST, p95", statistics.quantiles(lags[1:], n=20)[-1]
-    for name, path in (("one session", f"sessions/{watched.id}/"), ("sessions", "sessions/"), ("usage", "usage/")):
-        yield f"REST: {name}", median_ms(lambda path=path: agent.send("GET", f"/api/{path}"))
-    yield "`look_at_sessions`", median_ms(lambda: agent.call("look_at_sessions"))
-    server = psutil.Process(box.server.pid)
-    before = sum(server.cpu_times()[:2])
-    time.sleep(20)
-    yield "Idle CPU, %", (sum(server.cpu_times()[:2]) - before) * 5
-    yield "Server memory, MB", server.memory_info().rss / 1e6
+        return (time.perf_counter() - began) * 1000
 
-
-def main():
-    with new_project() as box:
-        corpus = box.root / "corpus"
-        options = [f"--megabytes={MEGABYTES}", f"--seed={random.randrange(1000)}"]
-        subprocess.run(
-            [sys.executable, "-m", "benchmarks.make_transcripts", corpus, *options], check=True, capture_output=True
-        )
-        os.sync()
-        box.env |= {"CLAUDE_CONFIG_DIR": str(corpus / "claude"), "CODEX_HOME": str(corpus / "codex")}
-        print_table(f"{MEGABYTES:,} MB of transcripts", ("Command", "Seconds", "Peak MB"), list(commands(box, corpus)))
-        print_table("With that history in the server, ms", ("Path", "Figure"), list(through_the_server(box, corpus)))
+    forget(box)
+    box.serve()
+    progress, during = box.data / "index-progress.json", []
+    while not progress.exists():
+        time.sleep(0.001)
+    while not during or progress.exists():
+        during.append(write())
+    world.served()
+    agent = box.client("agent")
+    idle = statistics.median(write() for _ in range(200))
+    yield Figure("A write during a first index", "MCP", statistics.median(during), ("when idle", idle), at_most(2))
+    yield Figure("A transcript line shows, p95", "REST", p95([lag() for _ in range(40)]), target=under(100))

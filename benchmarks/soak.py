@@ -1,4 +1,4 @@
-"""A team's server under 200 connected agents and 50 tabs, at 100 calls a second, for BENCH_MINUTES (10).
+"""A team's server under connected agents and 50 tabs, at 100 calls a second.
 
 Each call is timed from when it was due, so a stall counts against every call that it held up.
 """
@@ -7,21 +7,19 @@ import itertools
 import os
 import random
 import statistics
-import tempfile
 import threading
 import time
-from pathlib import Path
 
 import psutil
 
-from benchmarks.measure import print_table, run_module
-from tests.support.sandbox import CRITERIA, Http, Sandbox
+from benchmarks.figures import NONE, Figure, at_most, under
+from benchmarks.measure import new_project, run_module
+from tests.support.sandbox import CRITERIA, Http
 from tests.support.services import Team
 from tests.support.tabs import Tab
 
-AGENTS, TABS = int(os.environ.get("BENCH_AGENTS", 200)), 50
-RATE, MINUTES = float(os.environ.get("BENCH_RATE", 100)), float(os.environ.get("BENCH_MINUTES", 10))
-PACKAGES = 2000
+TABS, PACKAGES, RATE = 50, 2000, float(os.environ.get("BENCH_RATE", 100))
+AGENTS_AND_MINUTES = {0.01: (20, 0.5), 1: (200, 10), 10: (2000, 1)}
 PAGES = ("/", "/p/1/board/", "/p/1/discoveries/", "/p/1/decisions/", "/p/1/builds/")
 
 
@@ -41,11 +39,11 @@ def calls_of(number):
         yield "agent", "set_package_status", {"id": id, "new_status": "done"}
 
 
-def work(number, port, token, began, timings, errors):
-    client, chance, due = Http(port, token, X_Throughline_Session=f"agent{number}"), random.Random(number), began
+def work(number, port, token, schedule, timings, errors):
+    client, (due, end, rate) = Http(port, token, X_Throughline_Session=f"agent{number}"), schedule
     client.rpc("ping")
     for actor, tool, arguments in calls_of(number):
-        if (due := due + chance.expovariate(RATE / AGENTS)) > began + MINUTES * 60:
+        if (due := due + random.expovariate(rate)) > end:
             return
         time.sleep(max(0, due - time.monotonic()))
         client.headers["X-Throughline-Actor"] = actor
@@ -56,42 +54,29 @@ def work(number, port, token, began, timings, errors):
         timings.append((time.monotonic() - due) * 1000)
 
 
-def main():
-    with (
-        tempfile.TemporaryDirectory(prefix="throughline-bench-") as root,
-        Team(durable=True) as team,
-        Sandbox(Path(root).resolve(), team.new_environment()) as box,
-    ):
-        box.ok("init")
+def measure(world):
+    agents, minutes = AGENTS_AND_MINUTES[world.scale]
+    with Team(durable=True) as team, new_project(team.new_environment()) as box:
         run_module(box, "benchmarks.populate", PACKAGES)
+        box.ok("render")
         box.serve()
         token, cookie = box.ok("token", "--role", "human"), box.browser().headers["Cookie"]
         paths = [*PAGES * (TABS // 10), *(f"/p/1/packages/P{number + 1}/" for number in range(TABS // 2))]
         tabs, server = [Tab(box.port, cookie, path) for path in paths], psutil.Process(box.server.pid)
         timings, errors, began = [], [], time.monotonic() + 10
-        agents = [
-            threading.Thread(target=work, args=(n, box.port, token, began, timings, errors)) for n in range(AGENTS)
+        schedule = began, began + minutes * 60, RATE / agents
+        threads = [
+            threading.Thread(target=work, args=(number, box.port, token, schedule, timings, errors))
+            for number in range(agents)
         ]
-        for agent in agents:
-            agent.start()
-        time.sleep(began - time.monotonic())
-        rows, seen = [], 0
-        server.cpu_percent()
-        for fifth in range(1, 6):
-            time.sleep(began + MINUTES * 12 * fifth - time.monotonic())
-            recent, seen = timings[seen:], len(timings)
-            memory = server.memory_info().rss / 1e6
-            rows.append((f"{MINUTES * fifth / 5:g}", len(recent), *spread(recent), server.cpu_percent(), memory))
-        for agent in agents:
-            agent.join()
-        rows.append(("All", len(timings), *spread(timings), "", ""))
-        print_table(
-            f"{AGENTS} agents and {TABS} tabs at {RATE:g} calls a second: {len(errors)} errors {errors[:1] or ''}, "
-            f"{sum(tab.pushes for tab in tabs):,} pushes, {sum(tab.drops for tab in tabs)} dropped sockets",
-            ("To minute", "Calls", "Median, ms", "p99, ms", "Server's CPU, %", "Its memory, MB"),
-            rows,
-        )
-
-
-def spread(timings):
-    return statistics.median(timings), statistics.quantiles(timings, n=100)[-1]
+        for thread in threads:
+            thread.start()
+        time.sleep(began + minutes * 12 - time.monotonic())
+        early = server.memory_info().rss / 1e6
+        for thread in threads:
+            thread.join()
+        late, failed = server.memory_info().rss / 1e6, len(errors) + sum(tab.drops for tab in tabs)
+    spread = ("the median", statistics.median(timings))
+    yield Figure("A team's server: p99", "MCP", statistics.quantiles(timings, n=100)[-1], spread, under(250))
+    yield Figure("A team's server: errors and dropped sockets", "", failed, ("calls", len(timings)), NONE)
+    yield Figure("A team's server: MB at the end", "", late, ("a fifth of the way", early), at_most(1.1))

@@ -9,16 +9,13 @@ import subprocess
 import sys
 import time
 
-from benchmarks.measure import new_project, print_table
+from benchmarks.figures import Figure, at_least
 from tests.support.sandbox import free_port, wait_for
 
 CLIENTS, ROUNDS, SECONDS = 16, 5, 1
 REQUESTS = {
-    "Write (`append_log`)": (
-        "tools/call",
-        {"name": "append_log", "arguments": {"package_id": "PKG-1", "entry": "On it"}},
-    ),
-    "Read (one package)": ("resources/read", {"uri": "throughline://package/PKG-1"}),
+    "Reads a second": (0.5, "resources/read", {"uri": "throughline://package/P1"}),
+    "Writes a second": (0.2, "tools/call", {"name": "append_log", "arguments": {"package_id": "P1", "entry": "On it"}}),
 }
 
 
@@ -51,18 +48,16 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def main():
-    with new_project() as box:
-        box.ok("add", "Measured")
-        box.serve()
-        token, port, rows = box.ok("token"), free_port(), []
-        bare = subprocess.Popen([sys.executable, "-m", "benchmarks.bare_daphne", str(port), box.root / "bare.sqlite3"])
-        try:
-            wait_for(lambda: is_listening(port))
-            for name, request in REQUESTS.items():
-                rounds = [[asyncio.run(rate(at, token, *request)) for at in (box.port, port)] for _ in range(ROUNDS)]
-                ours, theirs = (statistics.median(column) for column in zip(*rounds, strict=True))
-                rows.append((name, ours, theirs, ours / theirs))
-        finally:
-            bare.kill()
-    print_table("Requests a second", ("Request", "Throughline", "Bare Daphne", "Share"), rows)
+def measure(world):
+    box, port = world.served(), free_port()
+    token = box.ok("token")
+    bare = subprocess.Popen([sys.executable, "-m", "benchmarks.bare_daphne", str(port), box.root / "bare.sqlite3"])
+    try:
+        wait_for(lambda: is_listening(port))
+        for task, (share, *request) in REQUESTS.items():
+            rounds = [[asyncio.run(rate(at, token, *request)) for at in (box.port, port)] for _ in range(ROUNDS)]
+            ours, theirs = (statistics.median(column) for column in zip(*rounds, strict=True))
+            yield Figure(task, "MCP", ours, ("bare Daphne", theirs), at_least(share))
+    finally:
+        bare.kill()
+        bare.wait()

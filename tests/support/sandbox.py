@@ -130,6 +130,8 @@ def migrated_home(**addresses):
 
 
 class Sandbox:
+    patience = 90  # seconds, for a command
+
     def __init__(self, root, team=None):
         """`team` holds the addresses of a team, or is empty for embedded. By default, TEST_MODE decides."""
         self.root, self.home, self.data, self.repo = root, root / "home", root / "data", root / "my répo"
@@ -182,7 +184,7 @@ class Sandbox:
     def run(self, *arguments, cwd=None, stdin="", **env):
         if arguments == ("init",) and not env and not self.data.exists() and "THROUGHLINE_DATABASE_URL" not in self.env:
             self._take_migrated_databases()
-        options = {"cwd": cwd or self.repo, "env": self.env | env, "input": stdin, "timeout": 90}
+        options = {"cwd": cwd or self.repo, "env": self.env | env, "input": stdin, "timeout": self.patience}
         return subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
 
     def _take_migrated_databases(self):

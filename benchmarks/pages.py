@@ -1,0 +1,110 @@
+"""Every page of the dashboard and of the admin, and how soon a change is in a browser's DOM."""
+
+import random
+import re
+import time
+
+import psutil
+
+from benchmarks.doors import post_form
+from benchmarks.figures import Figure, under
+from benchmarks.measure import median_ms, p95
+from tests.support.chromium import launched
+
+SAMPLES, TABS = 40, 20
+OF_THE_MACHINE = ("", "sessions/", "history/", "usage/?days=90", "search/?q=order", "setup/", "workers/", "devices/")
+OF_A_SESSION = ("", "report/")
+OF_A_PROJECT = (
+    *("board/", "board/?status=done", "board/?q=order&label=order", "graph/", "digest/", "new-package/"),
+    *("packages/{id}/", "packages/{draft}/edit/", "decisions/", "decisions/1/", "new-decision/"),
+    *("discoveries/", "discoveries/1/", "sections/", "people/", "requirements/", "requirements/FR-1/"),
+    *("documents/", "documents/1/", "findings/", "drafts/", "builds/", "new-build/"),
+)
+WHEN_SHOWN = """text => { window.shown = new Promise(done => {
+    const watch = new MutationObserver(() => {
+        if (document.body.textContent.includes(text)) { done(Date.now()); watch.disconnect(); }
+    });
+    watch.observe(document.body, {subtree: true, childList: true, characterData: true});
+}); }"""
+LOADED_BYTES = "performance.getEntries().reduce((sum, entry) => sum + (entry.transferSize || 0), 0)"
+
+
+def measure(world):
+    box, session = world.served(), world.watched.id
+    ids = {"id": f"P{world.packages * 6 // 10}", "draft": f"P{world.packages - 1}"}
+    paths = [f"/{path}" for path in OF_THE_MACHINE] + [f"/sessions/{session}/{path}" for path in OF_A_SESSION]
+    paths += [f"/p/1/{path.format(**ids)}" for path in OF_A_PROJECT]
+    browser = box.browser(Accept_Encoding="identity")
+
+    def load(path):
+        status, html = browser.send("GET", path)
+        assert status in (200, 302), (path, status)
+        return html
+
+    for path in paths:
+        name = path.replace(session, "ID").replace(ids["id"], "ID").replace(ids["draft"], "ID")
+        yield Figure("Show a page", "Page", median_ms(load, path), target=under(50), member=name)
+    yield from in_the_admin(browser, load)
+    yield from in_the_browser(world, paths, ids["id"])
+    yield Figure("The server's memory after those, MB", "", psutil.Process(box.server.pid).memory_info().rss / 1e6)
+
+
+def in_the_admin(browser, load):
+    for path in sorted(set(re.findall(r'href="(/admin/\w+/\w+/)"', load("/admin/")))):
+        yield Figure("Show a page", "Admin", median_ms(load, path, runs=5), member=path)
+        if record := re.search(rf'href="({path}[^/"]+/change/)"', load(path)):
+            yield Figure("Show a page", "Admin", median_ms(load, record[1], runs=5), member=f"{path}ID/change/")
+    packages = "/admin/packages_app/package/"
+    draft = re.search(rf'href="{packages}(\d+)/change/', load(f"{packages}?status__exact=draft&q=P9"))[1]
+
+    def commit_and_redraft():
+        for action in ("commit_package", "redraft_package"):
+            post_form(browser, packages, {"action": action, "_selected_action": draft})
+            assert "done for 1 package" in load("/admin/")
+
+    yield Figure("Write a package", "Admin", median_ms(commit_and_redraft, runs=5) / 2)
+
+
+def in_the_browser(world, paths, id):
+    box, agent = world.box, world.box.client("agent")
+    for one in agent.send("GET", "/api/discoveries/?status=open&kind=blocker&limit=1000")[1]["results"]:
+        agent.call("resolve_discovery", id=one["id"], resolution="Measured")
+    writes = {
+        "a log line": (f"/p/1/packages/{id}/", lambda mark: agent.call("append_log", package_id=id, entry=mark)),
+        "a package": ("/p/1/board/", lambda mark: agent.call("create_package", id=mark, title="T")),
+        "a blocker": ("/", lambda mark: agent.call("record_discovery", kind="blocker", title=mark, body="B")),
+    }
+
+    def make_room(made):
+        """Now lists only the oldest few blockers."""
+        if isinstance(made, dict) and made.get("kind") == "blocker":
+            agent.call("resolve_discovery", id=made["id"], resolution="Measured")
+
+    def lag(path, change):
+        page.goto(path)
+        page.wait_for_selector("body[data-live=on]")
+        return p95([one_lag(page, change, make_room) for _ in range(SAMPLES)])
+
+    with launched() as browser:
+        context = browser.new_context(base_url=f"http://127.0.0.1:{box.port}")
+        page = context.new_page()
+        page.goto(box.ok("login"))
+        yield Figure("A first visit, KB", "Page", page.evaluate(LOADED_BYTES) / 1000, target=under(150))
+        for door, others in (("1 tab", []), (f"{TABS} tabs", random.sample(paths, TABS - 1))):
+            for path in others:
+                context.new_page().goto(path)
+            for name, change in writes.items():
+                yield Figure("An MCP write is in the DOM, p95", door, lag(*change), target=under(100), member=name)
+            took = lag(f"/sessions/{world.watched.id}/", world.append_a_call)
+            yield Figure("A transcript line is in the DOM, p95", door, took, target=under(200))
+
+
+def one_lag(page, change, then):
+    mark = f"mark{random.randrange(10**9)}"
+    page.evaluate(WHEN_SHOWN, mark)
+    time.sleep(random.uniform(0.1, 0.25))
+    began = time.time() * 1000
+    made = change(mark)
+    took = page.evaluate("window.shown") - began
+    then(made)
+    return took
