@@ -29,7 +29,7 @@ def play(feature, doors, door, id, known, times):
 
 def measure(world):
     box = world.served()
-    known = {"package": f"P{world.packages // 2}", "session": world.watched.id, "tdd": "0001"}
+    known = {"package": f"P{world.packages // 2}", "session": world.watched.id, "tdd": "TDD-0001"}
     with new_project() as empty, ExitStack() as stack:
         empty.ok("add", "The only one", "--id", known["package"])
         empty.serve()
