@@ -28,6 +28,15 @@ def unmet_waits(package: Package) -> QuerySet[Wait]:
     return Wait.objects.filter(_UNMET, waiter=package).select_related("awaited")
 
 
+def awaited_by(packages: Sequence[Package]) -> dict[str, set[str]]:
+    """The ids that each one still waits for."""
+    awaited: dict[str, set[str]] = {one.key: set() for one in packages}
+    waits = Wait.objects.filter(_UNMET, waiter__in=[one for one in packages if one.waiting])
+    for waiter, key in waits.values_list("waiter__key", "awaited__key"):
+        awaited[waiter].add(key)
+    return awaited
+
+
 def name_awaited(waits: QuerySet[Wait]) -> str:
     return ", ".join(f"{wait.awaited.key} ({wait.awaited.status})" for wait in waits[:_NAMED_IN_A_MESSAGE])
 

@@ -23,19 +23,14 @@ WHOLE = "Build the whole package."
 
 def brief(root: Path, integration: branches.Integration, packages: Sequence[Package]) -> list[dict[str, Any]]:
     """The fields of a `Briefing` for each package."""
-    paths = [layout.LEARNINGS, *(package.source for package in packages if package.source)]
-    blobs = branches.read_blobs(root, (f"{integration.commit}:{path}" for path in paths))
-    texts = {path: _text(path, blob) for path, blob in zip(paths, blobs, strict=True)}
+    texts = _texts(root, integration, packages)
     learnings = list(read_learnings(read_outline(texts[layout.LEARNINGS])))
     binding = list(Decision.of(packages[0].project_id).filter(status=DecisionStatus.RATIFIED).order_by("number"))
     briefings = []
     for package in packages:
         design, files = texts.get(package.source, ""), package.paths_glob
-        if package.source and not design:
-            raise Invalid(f"{package.source} is not on {integration.branch}; run `throughline sync`.")
         outline = read_outline(design)
         notes = {"Out of scope": package.out_of_scope, "Decisions made": as_committed(package, "decisions_made")}
-        plan = outline.text_of("Verification plan") if design else as_committed(package, "verification")
         briefings.append(
             {
                 "package_id": package.key,
@@ -43,7 +38,7 @@ def brief(root: Path, integration: branches.Integration, packages: Sequence[Pack
                 "goal": package.goal,
                 "criteria": package.acceptance_criteria,
                 "design_text": design or "\n\n".join(f"{name}:\n{text}" for name, text in notes.items() if text),
-                "verification_plan": plan,
+                "verification_plan": _verification_plan(package, design),
                 "steps": steps_in(outline) or [WHOLE],
                 "files": files,
                 "decisions": [
@@ -56,6 +51,15 @@ def brief(root: Path, integration: branches.Integration, packages: Sequence[Pack
             }
         )
     return briefings
+
+
+def verification_plans(root: Path, integration: branches.Integration, packages: Sequence[Package]) -> dict[str, str]:
+    texts = _texts(root, integration, packages)
+    return {one.key: _verification_plan(one, texts.get(one.source, "")) for one in packages}
+
+
+def _verification_plan(package: Package, design: str) -> str:
+    return read_outline(design).text_of("Verification plan") if design else as_committed(package, "verification")
 
 
 def steps_in(outline: Outline) -> list[str]:
@@ -81,6 +85,17 @@ def as_committed(package: Package, field: str) -> str:
             break
         value = replaced.get(field, value)
     return str(value)
+
+
+def _texts(root: Path, integration: branches.Integration, packages: Sequence[Package]) -> dict[str, str]:
+    """The learnings and each package's design, by path."""
+    designs = [package.source for package in packages if package.source]
+    paths = [layout.LEARNINGS, *designs]
+    blobs = branches.read_blobs(root, (f"{integration.commit}:{path}" for path in paths))
+    texts = {path: _text(path, blob) for path, blob in zip(paths, blobs, strict=True)}
+    if absent := next((path for path in designs if not texts[path]), None):
+        raise Invalid(f"{absent} is not on {integration.branch}; run `throughline sync`.")
+    return texts
 
 
 def _text(path: str, content: bytes | None) -> str:

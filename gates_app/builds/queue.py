@@ -2,10 +2,12 @@
 
 from datetime import timedelta
 from itertools import combinations, count
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from decisions_app.documents import layout
@@ -23,6 +25,8 @@ from throughline_site.core.globs import meet
 from throughline_site.core.models import Checkout, Machine
 from throughline_site.core.refusals import Conflict, Invalid, NotFound, WrongState
 
+MOST_UNNAMED = 50  # in one run; the rest wait for the next
+
 
 class Planned(msgspec.Struct):
     id: str
@@ -35,6 +39,7 @@ class Plan(msgspec.Struct):
     base_branch: str
     packages: list[Planned]
     skipped: dict[str, str]  # why, by package
+    left: int  # ready packages that are beyond one run
     commands: Commands
     approved: bool
     problems: list[str]
@@ -60,14 +65,14 @@ class Queue:
         self.skipped: dict[str, str] = {}
         named = [Package.find(caller, id) for id in dict.fromkeys(ids)]
         self.packages = named if submitted else self._in_order(self._wanted(named, rebuild), named=bool(named))
+        self.left = 0 if named else self._free().count() - len(self.packages) - len(self.skipped)
 
     def plan(self) -> Plan:
-        from gates_app.builds.briefings import brief
+        from gates_app.builds.briefings import verification_plans
 
         problems, verifications = self._problems(), {}
         try:
-            briefings = brief(self.root, self.integration, self.packages) if self.packages else []
-            verifications = {one["package_id"]: one["verification_plan"] for one in briefings}
+            verifications = verification_plans(self.root, self.integration, self.packages)
         except (Invalid, WrongState) as refusal:
             problems.append(str(refusal))
         packages = [
@@ -77,7 +82,7 @@ class Queue:
         approved = is_approved(self.caller.project_id, self.commands)
         machine = Machine.name_of(team.machine_id()) if team.services() else None
         branch = self.integration.branch
-        return Plan(self.mode, branch, packages, self.skipped, self.commands, approved, problems, machine)
+        return Plan(self.mode, branch, packages, self.skipped, self.left, self.commands, approved, problems, machine)
 
     def start(self, **caps: int | None) -> Run:
         from gates_app.builds.briefings import brief
@@ -119,8 +124,17 @@ class Queue:
             request_runner(run)
         return run
 
+    def _free(self) -> QuerySet[Package]:
+        held_by_a_build = Q(status=Status.IN_PROGRESS, holder__startswith=Package.BUILD_HOLDER)
+        return Package.of(self.caller.project_id).filter(Q(status=Status.READY) | held_by_a_build)
+
+    def _first_in_the_queue(self, most: int) -> list[Package]:
+        """Those that wait have room of their own, so that they never crowd out those that can be built."""
+        rows = self._free().order_by(*graph.QUEUE_ORDER)
+        first = [one for waiting in (False, True) for one in rows.filter(waiting=waiting)[:most]]
+        return sorted(first, key=attrgetter(*graph.QUEUE_ORDER))
+
     def _wanted(self, named: list[Package], rebuild: bool) -> list[Package]:
-        rows = Package.of(self.caller.project_id).filter(status__in=[Status.READY, Status.IN_PROGRESS])
         passed = Build.objects.filter(run__project=self.caller.project_id, status=BuildStatus.DONE, merged_at=None)
         unmerged = {
             id: branch
@@ -128,7 +142,7 @@ class Queue:
             if any(branches.tips_of(branch, self.tips)) or machine != team.machine_id()  # whose branches we cannot see
         }
         wanted = []
-        for package in named or rows.order_by(*graph.QUEUE_ORDER):
+        for package in named or self._first_in_the_queue(MOST_UNNAMED + len(unmerged)):
             is_free = package.status == Status.READY or (
                 package.status == Status.IN_PROGRESS and package.is_held_by_a_build
             )
@@ -142,9 +156,7 @@ class Queue:
 
     def _in_order(self, wanted: list[Package], *, named: bool) -> list[Package]:
         """A dependency is met by a merge, or by an earlier package of the same stack."""
-        awaited = {
-            one.key: {wait.awaited.key for wait in graph.unmet_waits(one)} if one.waiting else set() for one in wanted
-        }
+        awaited = graph.awaited_by(wanted)
         ordered: dict[str, Package] = {}
         below: set[str] = set()
         while first := next((one for one in wanted if one.key not in ordered and awaited[one.key] <= below), None):
@@ -157,7 +169,7 @@ class Queue:
                 if named:
                     raise WrongState(f"The {package} {waits}; merge that first, or build them in one stack.")
                 self.skipped[package.key] = waits
-        return list(ordered.values())
+        return list(ordered.values())[: None if named else MOST_UNNAMED]
 
     def _problems(self) -> list[str]:
         from gates_app.agents.roles import cast, preflight

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
+from django.db.models import prefetch_related_objects
 
 from gates_app.builds.halts import NEXT_ACTIONS, Cause
 from gates_app.builds.machines import awaits_its_machine
@@ -84,7 +85,8 @@ class RunView(msgspec.Struct):
 
 
 def run_view(run: Run) -> RunView:
-    builds = list(run.builds.select_related("package").prefetch_related("verdicts"))
+    builds = list(run.builds.all())
+    prefetch_related_objects(builds, "package", "verdicts")  # unless a list of runs has
     packages = [build_view(build) for build in builds]
     percent = sum(one.percent for one in packages) // max(len(packages), 1)
     return RunView(
@@ -100,7 +102,7 @@ def run_view(run: Run) -> RunView:
         base_branch=run.base_branch,
         agents=run.cast | ({"author": run.submitter} if run.submitter else {}),
         packages=packages,
-        learnings=[learning_view(one) for one in run.learnings.filter(status=Learning.Status.PENDING)],
+        learnings=[learning_view(one) for one in run.learnings.all() if one.status == Learning.Status.PENDING],
         started_by=run.started_by,
         created_at=run.created_at,
         ended_at=run.ended_at,

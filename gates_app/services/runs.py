@@ -32,7 +32,8 @@ def get_build_status(caller: Caller, id: Name | None = None) -> Progress:
 @operation(by=Role.AGENT, reads=True, route="GET runs", command="run list")
 def list_runs(caller: Caller, **paging: Unpack[Paging]) -> Page[RunView]:
     """List the project's runs, oldest first."""
-    return paginate(Run.objects.filter(project=caller.project_id), ("id",), run_view, **paging)
+    runs = Run.of(caller.project_id).prefetch_related("builds__package", "builds__verdicts", "learnings")
+    return paginate(runs, ("id",), run_view, **paging)
 
 
 @operation(by=Role.AGENT, reads=True, route="GET build-report", command="run report")

@@ -48,7 +48,7 @@ def start_build(
     max_tokens: Number | None = None,
     max_minutes: Number | None = None,
 ) -> RunView:
-    """Build these packages, or all that are ready, in a detached run."""
+    """Build these packages, or the first 50 that are ready, in a detached run."""
     queue = Queue(caller, ids or [], _mode(combined, parallel), rebuild=rebuild)
     return run_view(queue.start(max_tokens=max_tokens, max_minutes=max_minutes))
 

@@ -100,3 +100,13 @@ def test_answers_match_the_schema(api, schema, make_package):
     for path in ("packages", "decisions", "discoveries", "context", "packages/{package_id}/log"):
         described = schema["paths"][f"/api/{path}/"]["get"]["responses"]["200"]["content"]["application/json"]
         jsonschema.validate(api.send("get", path.format(package_id="p1") + "/")[1], described["schema"])
+
+
+@pytest.mark.parametrize("name", [name for name, one in all_operations().items() if one.reads and "POST" in one.route])
+def test_a_read_that_is_posted_takes_its_arguments_from_the_body(api, schema, name):
+    path = f"{all_operations()[name].route.split()[1]}/"
+
+    status, answer = api.send("post", path, {"surplus": 1})
+
+    assert (status, "surplus" in str(answer)) == (400, True)
+    assert schema["paths"][f"/api/{path}"]["post"]["parameters"] == []

@@ -419,3 +419,21 @@ def test_a_verification_plan_written_after_the_gates_is_not_verified(desk, make_
 
     package.refresh_from_db()
     assert not package.verified
+
+
+def test_a_run_of_all_that_is_ready_takes_the_first_and_counts_the_rest(desk, make_package, monkeypatch):
+    monkeypatch.setattr("gates_app.builds.queue.MOST_UNNAMED", 2)
+    make_package("in-progress", id="held")
+    for id in ("waits", "also-waits"):
+        make_package("ready", id=id, depends_on=["held"])
+    for id in "abc":
+        make_package("ready", id=id)
+
+    plan = plan_build(desk.owner)
+
+    assert ([one.id for one in plan.packages], list(plan.skipped), plan.left) == (
+        ["a", "b"],
+        ["waits", "also-waits"],
+        1,
+    )
+    assert len(plan_build(desk.owner, ids=list("abc")).packages) == 3

@@ -85,6 +85,7 @@ def plan_text(plan: Json) -> str:
     lines = [f"Would build, {plan['mode']}, from {plan['base_branch']}{where}:"]
     lines += [f"  {one['id']}  {one['title']}" for one in plan["packages"]] or ["  nothing"]
     lines += [f"Skips {id}, which {why}." for id, why in plan["skipped"].items()]
+    lines += [f"Leaves {plan['left']:,} more for later runs."] if plan["left"] else []
     lines += [f"Would run ({'approved' if plan['approved'] else 'not approved yet'}):", commands_text(plan)]
     return "\n".join([*lines, *plan["problems"]])
 

@@ -29,13 +29,18 @@ def success_status(operation: Operation[..., Any]) -> int:
     return 201 if re.fullmatch(r"POST (\w+|.*/log)", operation.route) else 200
 
 
+def takes_a_query(operation: Operation[..., Any]) -> bool:
+    """Otherwise a body, which is why a read that takes lists is a POST."""
+    return operation.route.startswith("GET ")
+
+
 class OperationSchema(AutoSchema):
     def get_operation(self, path: str, path_regex: str, path_prefix: str, method: str, registry: Any) -> Any:
         operation: Operation[..., Any] = vars(type(self.view))["operations"][method]
         bearer = {"type": "http", "scheme": "bearer"}
         registry.register_on_missing(ResolvedComponent("token", ResolvedComponent.SECURITY_SCHEMA, bearer, "token"))
         arguments, required = dict(operation.schema["properties"]), operation.schema.get("required", [])
-        places = dict.fromkeys(arguments if operation.reads else (), "query")
+        places = dict.fromkeys(arguments if takes_a_query(operation) else (), "query")
         places |= dict.fromkeys(re.findall(r"{(\w+)}", path), "path")
         refusals = _REFUSALS | ({} if operation.reads else {"409": "wrong_state or conflict"})
         entry = {
