@@ -45,7 +45,8 @@ def package(project, number, count):
     """60% are done, 0.5% in progress, 30% ready and the rest drafts. A third have a dependency."""
     share, done = number / count, count * 6 // 10
     status = "done" if number < done else "in-progress" if share < 0.605 else "ready" if share < 0.9 else "draft"
-    at = timezone.now() - timedelta(days=365 * max(0, 1 - number / done), minutes=1)
+    at, moved_at = (timezone.now() - timedelta(days=365 * max(0, age)) for age in (1 - share, 1 - number / done))
+    moved_at = max(at, moved_at)
     needs = [f"P{random.randrange(min(number, done) if share < 0.605 else number)}"] if number % 3 == 1 else []
     return Package(
         project=project,
@@ -56,14 +57,14 @@ def package(project, number, count):
         title=prose(6),
         goal=prose(40),
         acceptance_criteria=prose(40),
-        labels=[prose(1)],
+        labels=[random.choice(WORDS[:30])],
         depends_on=needs,
         paths_glob=[path_of(number)],
         created_at=at,
-        updated_at=at,
+        updated_at=moved_at if share < 0.605 else at,
         holder=f"session{number}" if status == "in-progress" else "",
-        claimed_at=at if share < 0.605 else None,
-        closed_at=at if status == "done" else None,
+        claimed_at=moved_at if share < 0.605 else None,
+        closed_at=moved_at if status == "done" else None,
     )
 
 

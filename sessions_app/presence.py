@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import msgspec
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from sessions_app import marks
 from sessions_app.facts import PRIMARY, Agent, Present, Running, Worktree
@@ -47,12 +47,10 @@ class Presence:
 
     def live_among(self, sessions: QuerySet[Session], most: int | None = None) -> list[Session]:
         """The latest first. `most` bounds those that are live only because they wrote lately."""
-        recent = Q(modified_at__gte=self.now - WARM_SECONDS)
-        if most:
-            recent = Q(pk__in=sessions.filter(recent).order_by("-modified_at").values("pk")[:most])
+        recent = sessions.filter(modified_at__gte=self.now - WARM_SECONDS).order_by("-modified_at")[:most]
         registered = (id for registry in self._registries.values() for id in registry or ())
         spoken_of = [*registered, *self._marks, *(id for _, id in self._elsewhere)]
-        candidates = sessions.filter(recent | Q(pk__in=spoken_of))
+        candidates = {*recent, *sessions.filter(pk__in=spoken_of)}
         return sorted(filter(self.is_live, candidates), key=lambda session: -session.modified_at)
 
     def machine_of(self, session: Session) -> str | None:

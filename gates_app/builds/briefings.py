@@ -12,7 +12,7 @@ from packages_app.designs.notes import read_learnings
 from packages_app.designs.tdd_rules import SEQUENCING
 from packages_app.models import Package, Status
 from throughline_site.core import branches
-from throughline_site.core.globs import meet
+from throughline_site.core.globs import Index, meet
 from throughline_site.core.markdown import clip
 from throughline_site.core.models import JournalEntry
 from throughline_site.core.refusals import Invalid
@@ -26,6 +26,7 @@ def brief(root: Path, integration: branches.Integration, packages: Sequence[Pack
     texts = _texts(root, integration, packages)
     learnings = list(read_learnings(read_outline(texts[layout.LEARNINGS])))
     binding = list(Decision.of(packages[0].project_id).filter(status=DecisionStatus.RATIFIED).order_by("number"))
+    governed = Index([one.paths_glob for one in binding])
     briefings = []
     for package in packages:
         design, files = texts.get(package.source, ""), package.paths_glob
@@ -43,8 +44,7 @@ def brief(root: Path, integration: branches.Integration, packages: Sequence[Pack
                 "files": files,
                 "decisions": [
                     clip(f"{one.source or f'Decision {one.number}'}: {one.title}. {one.decision}", DECISION_LENGTH)
-                    for one in binding
-                    if meet(one.paths_glob, files)
+                    for one in (binding[number] for number in governed.meeting(files))
                 ],
                 "learnings": [f"{one.id}: {one.summary}" for one in learnings if meet(one.files, files)],
                 "norms": "\n".join(f"- {norm}" for norm in integration.settings.norms),

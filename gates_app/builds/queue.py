@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from decisions_app.documents import layout
@@ -65,7 +65,7 @@ class Queue:
         self.skipped: dict[str, str] = {}
         named = [Package.find(caller, id) for id in dict.fromkeys(ids)]
         self.packages = named if submitted else self._in_order(self._wanted(named, rebuild), named=bool(named))
-        self.left = 0 if named else self._free().count() - len(self.packages) - len(self.skipped)
+        self.left = 0 if named else sum(map(QuerySet.count, self._free())) - len(self.packages) - len(self.skipped)
 
     def plan(self) -> Plan:
         from gates_app.builds.briefings import verification_plans
@@ -124,15 +124,14 @@ class Queue:
             request_runner(run)
         return run
 
-    def _free(self) -> QuerySet[Package]:
-        held_by_a_build = Q(status=Status.IN_PROGRESS, holder__startswith=Package.BUILD_HOLDER)
-        return Package.of(self.caller.project_id).filter(Q(status=Status.READY) | held_by_a_build)
+    def _free(self) -> list[QuerySet[Package]]:
+        """Apart, so that each is one index scan, and those that wait never crowd out those that can be built."""
+        rows = Package.of(self.caller.project_id).order_by(*graph.QUEUE_ORDER)
+        held_by_a_build = rows.filter(status=Status.IN_PROGRESS, holder__startswith=Package.BUILD_HOLDER)
+        return [held_by_a_build, *(rows.filter(status=Status.READY, waiting__in=[waits]) for waits in (False, True))]
 
     def _first_in_the_queue(self, most: int) -> list[Package]:
-        """Those that wait have room of their own, so that they never crowd out those that can be built."""
-        rows = self._free().order_by(*graph.QUEUE_ORDER)
-        first = [one for waiting in (False, True) for one in rows.filter(waiting=waiting)[:most]]
-        return sorted(first, key=attrgetter(*graph.QUEUE_ORDER))
+        return sorted((one for rows in self._free() for one in rows[:most]), key=attrgetter(*graph.QUEUE_ORDER))
 
     def _wanted(self, named: list[Package], rebuild: bool) -> list[Package]:
         passed = Build.objects.filter(run__project=self.caller.project_id, status=BuildStatus.DONE, merged_at=None)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from throughline_site.core.globs import covers, meet, strays
+from throughline_site.core.globs import Index, covers, meet, strays
 
 
 @pytest.mark.parametrize(
@@ -52,3 +52,11 @@ def test_only_the_files_that_the_gate_takes_for_tests_are_always_in_scope():
     paths = ["a/test_b.py", "a/b_spec.rb", "a/b.test.tsx", "pytest.ini", "a/openapi_spec.py", "a/test.html"]
 
     assert [path for path in paths if strays([["src"]], path)] == ["a/openapi_spec.py", "a/test.html"]
+
+
+odd_patterns = patterns | st.sampled_from(["*.js", "*.", ".py", "a/x.js", "[ab]/x.py", "{a,b}/x.p?", "a.d/", "", "."])
+
+
+@given(st.lists(st.lists(odd_patterns, max_size=2), min_size=20, max_size=20), st.lists(odd_patterns, max_size=2))
+def test_an_index_finds_what_trying_each_finds(sets, wanted):
+    assert Index(sets).meeting(wanted) == [number for number, one in enumerate(sets) if meet(one, wanted)]

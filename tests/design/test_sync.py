@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import pytest
@@ -199,6 +200,16 @@ def test_the_brief_has_open_blockers_learnings_in_scope_and_what_binds(merge, hu
 
     wanted = ["needs a queue", "No key", "Flush", "Lock\n", f"that bind\n- {ADR_PATH}", "not bind\n- docs/adr/0002"]
     assert [text for text in (*wanted, "solved", "Contrast") if text in brief] == wanted
+
+
+def test_the_brief_lists_the_newest_records_and_counts_the_older(merge, human, monkeypatch):
+    monkeypatch.setattr("throughline_site.workspace.design.brief.MOST_RECORDS", 2)
+    for title in ("First", "Second", "Third"):
+        record_discovery(human, "blocker", title, "Ask")
+
+    brief = get_design_brief(human).markdown
+
+    assert re.findall("1 older|First|Second|Third", brief) == ["1 older", "Second", "Third"]
 
 
 def test_with_no_server_a_command_sees_a_merge_and_starts_no_git_until_the_next(alone):

@@ -5,9 +5,11 @@ A pattern with no slash, such as `*.sql`, applies at any depth. One that names a
 """
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import takewhile
 
 _ANY_FOLDERS = "**"
 _MOST_CHOICES = 64
@@ -44,6 +46,36 @@ def meet(ours: Sequence[str], theirs: Sequence[str]) -> bool:
     """Whether one file could be in both. Declaring nothing means any file."""
     own, other = ([parts for pattern in side for parts in _readings(pattern)] for side in (ours, theirs))
     return not (ours and theirs) or any(_could_meet(one, another) for one in own for another in other)
+
+
+class Index:
+    """Many sets of patterns, filed by their fixed folders or extension, so that most are never tried."""
+
+    def __init__(self, sets: Sequence[Sequence[str]]) -> None:
+        self._sets = sets
+        self._at: dict[Parts, set[int]] = defaultdict(set)
+        self._below: dict[Parts, set[int]] = defaultdict(set)
+        self._anywhere: dict[str, set[int]] = defaultdict(set)
+        for number, patterns in enumerate(sets):
+            for parts in [parts for pattern in patterns for parts in _readings(pattern)] or [()]:
+                if parts[:1] == (_ANY_FOLDERS,) and (extension := _extension(parts)):
+                    self._anywhere[extension].add(number)
+                    continue
+                self._at[start := _fixed_start(parts)].add(number)
+                for depth in range(len(start)):
+                    self._below[start[:depth]].add(number)
+
+    def meeting(self, patterns: Sequence[str]) -> list[int]:
+        """The places of the sets that `meet` these patterns, in order."""
+        readings = [parts for pattern in patterns for parts in _readings(pattern)] or [()]
+        candidates = set[int]().union(*(some for parts in readings for some in self._near(parts)))
+        return [number for number in sorted(candidates) if meet(self._sets[number], patterns)]
+
+    def _near(self, parts: Parts) -> Iterator[set[int]]:
+        start, extension = _fixed_start(parts), _extension(parts)
+        yield from (self._at.get(start[:depth], set()) for depth in range(len(start) + 1))
+        yield self._below.get(start, set())
+        yield from [self._anywhere.get(extension, set())] if extension else self._anywhere.values()
 
 
 def scope_of(paths: Sequence[str], source: str) -> list[str]:
@@ -97,6 +129,16 @@ def _is_named(name: str, part: str) -> bool:
 def _fixed_ends(part: str) -> tuple[str, str]:
     pieces = _SPECIAL.split(part)
     return pieces[0], pieces[-1]
+
+
+def _fixed_start(parts: Parts) -> Parts:
+    return tuple(takewhile(lambda part: not _SPECIAL.search(part), parts))
+
+
+def _extension(parts: Parts) -> str:
+    """Blank unless it is a file's, and fixed."""
+    ending = _fixed_ends(parts[-1])[1] if parts and _is_file(parts) else ""
+    return ending.rpartition(".")[2] if "." in ending else ""
 
 
 def _matches(parts: Parts, names: Sequence[str]) -> bool:

@@ -24,6 +24,7 @@ _RULING = 500
 _TALLY = Prepared(
     lambda: (
         Decision.of(Slot("project"))
+        .filter(status=DecisionStatus.RATIFIED)
         .values("project")
         .annotate(v=Sum("version"), at=Max("updated_at"))
         .values_list("v", "at")
@@ -67,12 +68,14 @@ def guide_to(project_id: int) -> Guide:
 
 def rulings_over(project_id: int, paths: list[str]) -> list[Ruling]:
     """The binding decisions that could govern one of these paths, newest first."""
-    return _meeting(project_id, _state_of_decisions(project_id), tuple(paths)) if paths else []
+    return (
+        _meeting(project_id, _state_of_decisions(project_id, journal.latest(project_id)), tuple(paths)) if paths else []
+    )
 
 
 @lru_cache(maxsize=16)
-def _as_of(project_id: int, _last_change: tuple[int, datetime | None]) -> Guide:
-    rulings = _rulings(project_id, _state_of_decisions(project_id))
+def _as_of(project_id: int, last_change: tuple[int, datetime | None]) -> Guide:
+    rulings = _rulings(project_id, _state_of_decisions(project_id, last_change))
     columns = ("package__key", "package__title", "package__paths_glob", "package__source", "holder", "session")
     claims = open_claims().filter(package__project=project_id).only(*columns, "machine", "worktree")[:MOST_OPEN]
     packages = list(map(_work, claims))
@@ -85,8 +88,9 @@ def _work(claim: Claim) -> Work:
     return Work(package.key, package.paths_glob, package.source, line, inline(claim.holder), claim.session, claim.place)
 
 
-def _state_of_decisions(project_id: int) -> object:
-    """Changes whenever a decision does, and not with each line of the log."""
+@lru_cache(maxsize=16)
+def _state_of_decisions(project_id: int, _last_change: object) -> object:
+    """Changes whenever a binding decision does, and not with each line of the log."""
     return tuple(map(tuple, _TALLY.rows(project=project_id)))
 
 
@@ -103,7 +107,13 @@ def _rulings(project_id: int, _state: object) -> _Rulings:
 
 @lru_cache(maxsize=512)
 def _meeting(project_id: int, state: object, paths: tuple[str, ...]) -> list[Ruling]:
-    return [one for one in _rulings(project_id, state).newest_first if globs.meet(one.paths, paths)]
+    rulings = _rulings(project_id, state).newest_first
+    return [rulings[number] for number in _index(project_id, state).meeting(paths)]
+
+
+@lru_cache(maxsize=16)
+def _index(project_id: int, state: object) -> globs.Index:
+    return globs.Index([one.paths for one in _rulings(project_id, state).newest_first])
 
 
 def _digest(value: object) -> str:

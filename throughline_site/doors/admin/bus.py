@@ -87,7 +87,7 @@ class PackageAdmin(RecordAdmin):
 @admin.register(LogEntry, site=site)
 class LogAdmin(ReadOnlyAdmin):
     list_display = ("timestamp", "package", "actor", "entry")
-    list_filter = ("package__project", "actor")
+    list_filter = ("package__project",)
     list_select_related = ("package",)
     search_fields = ("=package__key", "entry")
 

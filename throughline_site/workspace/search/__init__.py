@@ -13,6 +13,7 @@ from django.db import connection
 from django.db.models import Model
 
 from packages_app.models import LogEntry
+from throughline_site.core.arguments import MAX_NUMBER
 from throughline_site.core.callers import EVERY_PROJECT
 from throughline_site.core.records import Record
 from throughline_site.workspace.kinds import RECORDS
@@ -69,6 +70,10 @@ def find_among(projects: tuple[int, ...] | None, query: str, limit: int) -> list
     """In a caller's `projects`. Each one's best hit comes before a second of any."""
     found = [find(id, query, None, limit) for id in ((EVERY_PROJECT,) if projects is None else projects)]
     return [hit for rank in zip_longest(*found) for hit in rank if hit][:limit]
+
+
+def ids_with_word(project_id: int, kind: str, word: str) -> list[str | int]:
+    return [hit.id for _, hit in _select(_RECORDS, [Term(word)], _row_ids(project_id, kind), MAX_NUMBER)]
 
 
 def _engine() -> Any:

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 
-from django.db.models import Q
 from msgspec.structs import replace
 
 from decisions_app.models import Document, Requirement
 from gates_app.models import Build
 from packages_app.models import Claim, Package
+from throughline_site.workspace import search
 from throughline_site.workspace.design.coverage import Coverage
 from throughline_site.workspace.models import Link
 from throughline_site.workspace.thread import strands, work
@@ -50,13 +51,11 @@ def commits_of(project_id: int, keys: Iterable[str]) -> dict[str, list[CommitLin
 
 def _mentions(project_id: int, ids: Mapping[str, object]) -> dict[str, list[str]]:
     """The packages with no design whose text names each requirement."""
-    naming = Q(pk__in=[])
-    for start in ids if len(ids) == 1 else {f"{id.partition('-')[0]}-" for id in ids if "/" not in id}:
-        for name in strands.PROSE_FIELDS:
-            naming |= Q(**{f"{name}__contains": start})
+    prefixes = {id.partition("-")[0] for id in ids if "/" not in id}
+    naming = {key for prefix in prefixes for key in search.ids_with_word(project_id, Package.KIND, prefix)}
     found: dict[str, list[str]] = {id: [] for id in ids}
-    plain = Package.of(project_id).filter(naming, source="").only("key", *strands.PROSE_FIELDS)
-    for package in plain.order_by("number"):
+    plain = Package.of(project_id).filter(key__in=naming, source="").only("key", "number", *strands.PROSE_FIELDS)
+    for package in sorted(plain, key=attrgetter("number")):
         for id in found.keys() & strands.mentioned_by(package):
             found[id].append(package.key)
     return found

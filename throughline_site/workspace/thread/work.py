@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from typing import TypeVar
 
 import msgspec
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -24,6 +25,8 @@ SETTLES_AFTER = timedelta(minutes=10)
 GIVEN_UP_AFTER = timedelta(days=30)  # for a transcript that never appears
 MOST_EDITED = 2000
 
+R = TypeVar("R", Claim, Work)
+
 
 class Effort(msgspec.Struct):
     sessions: list[SessionLink]
@@ -36,27 +39,37 @@ class Effort(msgspec.Struct):
 
 def keep(project_id: int) -> None:
     """Notes new sessions, and brings those that may still change up to the index."""
-    unseen = list(_unseen(project_id))
+    unseen = dict(_unseen(project_id).values_list("pk", "session"))
     # A claim names its own session, so among members it could name another project's.
     sessions = sessions_of(project_id) if unseen and people.exist() else Session.objects.all()
-    indexed = sessions.only("pk").in_bulk({claim.session for claim in unseen})
-    Work.objects.bulk_create([_of_claim(claim) for claim in unseen if claim.session in indexed], ignore_conflicts=True)
+    indexed = sessions.only("pk").in_bulk(set(unseen.values()))
+    claims = Claim.objects.in_bulk([pk for pk, session in unseen.items() if session in indexed]).values()
+    Work.objects.bulk_create(map(_of_claim, claims), ignore_conflicts=True)
     # A build that has spent no tokens since it was last looked at has had no new session.
     noted = Work.objects.filter(build=OuterRef("pk"), build_tokens=OuterRef("tokens"))
     runs = Run.here().filter(project=project_id)  # whose logs are here
     for build in Build.objects.filter(~Exists(noted), run__in=runs, tokens__gt=0).select_related("run"):
         Work.objects.bulk_create(_of_build(build), ignore_conflicts=True)
         build.work.update(build_tokens=build.tokens)
-    _refresh(Work.objects.filter(package__project=project_id, is_settled=False))
+    _refresh(_unsettled(project_id))
 
 
 def awaits_transcripts(project_id: int) -> bool:
-    return _unseen(project_id).exists() or Work.objects.filter(package__project=project_id, is_settled=False).exists()
+    return _unseen(project_id).exists() or _unsettled(project_id).exists()
+
+
+def _unsettled(project_id: int) -> QuerySet[Work]:
+    return _in_project(project_id, Work.objects.filter(is_settled__in=[False]))
 
 
 def _unseen(project_id: int) -> QuerySet[Claim]:
-    claims = Claim.objects.filter(package__project=project_id, work=None).exclude(session="")
-    return claims.exclude(ended_at__lt=timezone.now() - GIVEN_UP_AFTER).only("package", "session")
+    lately = Q(ended_at=None) | Q(ended_at__gte=timezone.now() - GIVEN_UP_AFTER)
+    return _in_project(project_id, Claim.objects.filter(lately, work=None).exclude(session=""))
+
+
+def _in_project(project_id: int, few: QuerySet[R]) -> QuerySet[R]:
+    """Not a join, with which SQLite would start from every package of the project."""
+    return few.filter(Exists(Package.of(project_id).filter(pk=OuterRef("package"))))
 
 
 def _of_claim(claim: Claim) -> Work:
