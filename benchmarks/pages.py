@@ -18,7 +18,7 @@ OF_A_PROJECT = (
     *("board/", "board/?status=done", "board/?q=order&label=order", "graph/", "digest/", "new-package/"),
     *("packages/{id}/", "packages/{draft}/edit/", "decisions/", "decisions/1/", "new-decision/"),
     *("discoveries/", "discoveries/1/", "sections/", "people/", "requirements/", "requirements/FR-1/"),
-    *("documents/", "documents/1/", "findings/", "drafts/", "builds/", "new-build/"),
+    *("documents/", "documents/1/", "findings/", "drafts/", "builds/"),
 )
 WHEN_SHOWN = """text => { window.shown = new Promise(done => {
     const watch = new MutationObserver(() => {
@@ -44,6 +44,7 @@ def measure(world):
     for path in paths:
         name = path.replace(session, "ID").replace(ids["id"], "ID").replace(ids["draft"], "ID")
         yield Figure("Show a page", "Page", median_ms(load, path), target=under(50), member=name)
+    yield Figure("Plan a build, which asks git", "Page", median_ms(load, "/p/1/new-build/", runs=5))
     yield from in_the_admin(browser, load)
     yield from in_the_browser(world, paths, ids["id"])
     yield Figure("The server's memory after those, MB", "", psutil.Process(box.server.pid).memory_info().rss / 1e6)
