@@ -27,5 +27,6 @@ def measure(world):
         yield Figure("Lint the design", "Command", median_ms(box.ok, "lint", runs=7), *peer)
         yield Figure("A first sync", "Command", milliseconds(box.ok, "sync"))
         yield Figure("Sync one changed TDD", "Command", sorted(map(sync_an_edit, range(3)))[1])
-        for command in (("design", "new", "Another part"), ("adr", "new", "Another choice"), ("adr", "index")):
+        texts = ("--context=It grew.", "--decision=Split it.", "--consequences=Two files.")
+        for command in (("design", "new", "Another part"), ("adr", "new", "Split it", *texts), ("adr", "index")):
             yield Figure("Start a document", "Command", milliseconds(box.ok, *command), member=" ".join(command[:2]))

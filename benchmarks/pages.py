@@ -2,13 +2,14 @@
 
 import random
 import re
+import statistics
 import time
 
 import psutil
 
 from benchmarks.doors import post_form
 from benchmarks.figures import Figure, under
-from benchmarks.measure import median_ms, p95
+from benchmarks.measure import median_ms, milliseconds, p95
 from tests.support.chromium import launched
 
 SAMPLES, TABS = 40, 20
@@ -58,12 +59,13 @@ def in_the_admin(browser, load):
     packages = "/admin/packages_app/package/"
     draft = re.search(rf'href="{packages}(\d+)/change/', load(f"{packages}?status__exact=draft&q=P9"))[1]
 
-    def commit_and_redraft():
-        for action in ("commit_package", "redraft_package"):
-            post_form(browser, packages, {"action": action, "_selected_action": draft})
-            assert "done for 1 package" in load("/admin/")
+    def act(action):
+        took = milliseconds(post_form, browser, packages, {"action": action, "_selected_action": draft})
+        assert f'value="{action}"' not in load(f"{packages}{draft}/change/")  # its button has gone
+        return took
 
-    yield Figure("Write a package", "Admin", median_ms(commit_and_redraft, runs=5) / 2)
+    times = [act(action) for action in ("commit_package", "redraft_package") * 5]
+    yield Figure("Write a package", "Admin", statistics.median(times))
 
 
 def in_the_browser(world, paths, id):
