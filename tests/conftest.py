@@ -13,7 +13,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # Whole systems, real clients and other languages' toolchains. So is whatever opens a browser.
-_SLOW = ("drill/", "end_to_end/", "limits/", "team/", "replay/test_toolchains", "test_build_agents", "test_proposals")
+_SLOW = (
+    *("drill/", "end_to_end/", "limits/", "team/", "operations/test_backups", "replay/test_toolchains"),
+    *("test_build_agents", "test_critique", "test_proposals"),
+)
 
 
 def pytest_collection_modifyitems(items):

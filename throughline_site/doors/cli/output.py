@@ -20,6 +20,7 @@ _COLUMNS = (
     "status",
     "priority",
     "changed",
+    "revisit_on",
     "expires_at",
     "revoked_at",
     "title",
@@ -124,7 +125,9 @@ def _cell(record: dict[str, Any], name: str) -> str:
 
 def _table(rows: list[dict[str, Any]], *, heading: bool = True) -> str:
     names = [name for name in _COLUMNS if name in rows[0] and (heading or name != "priority")]
-    names = [name for name in names if name not in ("person", "expires_at") or any(row[name] for row in rows)]
+    names = [
+        name for name in names if name not in ("person", "revisit_on", "expires_at") or any(row[name] for row in rows)
+    ]
     return columns([name.upper() for name in names] * heading, [[_cell(row, name) for name in names] for row in rows])
 
 

@@ -1,9 +1,11 @@
 """/mcp/. Plain tool calls and reads are answered here, ahead of the SDK, which gets everything else."""
 
 import asyncio
+import gc
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from django.conf import settings
 
@@ -13,7 +15,9 @@ from throughline_site.core.refusals import Refusal
 from throughline_site.doors import guard
 from throughline_site.doors.asgi_tools import Receive, Scope, Send, send_json
 from throughline_site.doors.mcp import calls, wire
-from throughline_site.doors.mcp.sdk import Bus
+
+if TYPE_CHECKING:
+    from throughline_site.doors.mcp.sdk import Bus
 
 SIDE_THREADS = 4
 
@@ -34,7 +38,18 @@ class McpEndpoint:
         # SQLite has one writer and Python one lock, so a second thread would only add contention.
         self._thread = ThreadPoolExecutor(1, "mcp")
         self._side_threads = ThreadPoolExecutor(SIDE_THREADS, "mcp-waiting")
-        self._bus = Bus(self._in_thread, self._call_tool)
+
+    @cached_property
+    def _bus(self) -> "asyncio.Future[Bus]":
+        """The SDK takes 35 MB and a third of the start, and a client on the relay never needs it."""
+
+        def load() -> "Bus":
+            from throughline_site.doors.mcp.sdk import Bus
+
+            gc.freeze()
+            return Bus(self._in_thread, self._call_tool)
+
+        return asyncio.get_running_loop().run_in_executor(None, load)
 
     def _in_thread(self, function: Callable[..., Any], *arguments: Any) -> Awaitable[Any]:
         return asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
@@ -47,7 +62,10 @@ class McpEndpoint:
         client, answer = await self._in_thread(_admit_and_answer, scope, headers, body)
         if isinstance(answer, _Waiting):
             answer = wire.reply(answer.id, await self._call_tool(client, answer.name, answer.arguments))
-        await (send_json(send, 200, answer) if answer else self._bus.handle(client, scope, receive, send))
+        if answer:
+            return await send_json(send, 200, answer)
+        bus = await asyncio.shield(self._bus)  # other requests wait for it too
+        return await bus.handle(client, scope, receive, send)
 
 
 def _admit_and_answer(scope: Scope, headers: dict[str, str], body: bytes) -> tuple[calls.Client, _Answer]:
