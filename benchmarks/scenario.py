@@ -11,7 +11,7 @@ NOT_CALLED = {
     *("review_learnings", "import_records", "export_project", "retry_job", "dismiss_warning", "revoke_device"),
     *("explain_blame", "get_generated_files", "remove_laptop", "report_laptop", "run_command"),
     *("create_own_token", "list_own_tokens", "revoke_own_token", "withdraw_invitation"),
-    *("add_member", "remove_member", "reset_password", "set_member_role"),
+    *("add_member", "remove_member", "reset_password", "set_member_role", "forget_worker"),
 }
 
 

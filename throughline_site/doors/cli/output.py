@@ -26,6 +26,7 @@ _COLUMNS = (
     "title",
     "snippet",
 )
+_OFTEN_EMPTY = ("person", "revisit_on", "expires_at")
 
 # By the name of a result's type. Any other is shown as a table, or field by field.
 ONE_FIELD = {"Markdown": "markdown", "NewLink": "link", "NewToken": "token"}
@@ -125,9 +126,7 @@ def _cell(record: dict[str, Any], name: str) -> str:
 
 def _table(rows: list[dict[str, Any]], *, heading: bool = True) -> str:
     names = [name for name in _COLUMNS if name in rows[0] and (heading or name != "priority")]
-    names = [
-        name for name in names if name not in ("person", "revisit_on", "expires_at") or any(row[name] for row in rows)
-    ]
+    names = [name for name in names if name not in _OFTEN_EMPTY or any(row[name] for row in rows)]
     return columns([name.upper() for name in names] * heading, [[_cell(row, name) for name in names] for row in rows])
 
 
