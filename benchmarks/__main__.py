@@ -3,6 +3,7 @@
 import argparse
 import sys
 import time
+import traceback
 from importlib import import_module
 
 from benchmarks.figures import SIZES, table
@@ -19,13 +20,17 @@ parser.add_argument("--size", action="append", choices=SIZES, help="only this si
 parser.add_argument("--each", action="store_true", help="give each operation and page a row of its own")
 options = parser.parse_args()
 
-by_size = {size: [] for size in options.size or SIZES}
+by_size, failed = {size: [] for size in options.size or SIZES}, False
 for size, figures in by_size.items():
     with World(SIZES[size]) as world:
         for part in options.part or PARTS:
             print(f"{time.strftime('%X')} {size}: {part}", file=sys.stderr)
-            for figure in import_module(f"benchmarks.{part}").measure(world):
-                print(" ", *figure[:4], figure.member, file=sys.stderr)
-                figures.append(figure)
+            try:
+                for figure in import_module(f"benchmarks.{part}").measure(world):
+                    print(" ", figure, file=sys.stderr)
+                    figures.append(figure)
+            except Exception:  # the other parts are worth an hour
+                traceback.print_exc()
+                failed = True
 print(table(by_size, each=options.each))
-sys.exit(any(figure.misses for figure in by_size.get("large", ())))
+sys.exit(failed or any(figure.misses for figure in by_size.get("large", ())))

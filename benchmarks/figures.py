@@ -12,6 +12,9 @@ class Target(NamedTuple):
     text: str
     holds: Callable[[float, float], bool]  # of the figure, and of the one beside it
 
+    def __repr__(self):
+        return repr(self.text)
+
 
 def under(most):
     return Target(f"under {most:,}", lambda ours, _: ours < most)

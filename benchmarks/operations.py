@@ -34,7 +34,6 @@ def measure(world):
         empty.ok("add", "The only one", "--id", known["package"])
         empty.serve()
         ours, theirs = (Doors(one, world.watched.id, stack) for one in (box, empty))
-        ours.relays  # noqa: B018 - their start is timed elsewhere
         for door, rounds in ROUNDS.items():
             for task, feature in scenario.FEATURES.items():
                 world.served()

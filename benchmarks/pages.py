@@ -105,7 +105,7 @@ def in_the_browser(world, paths, id):
 def one_lag(page, change, then):
     mark = f"mark{random.randrange(10**9)}"
     page.evaluate(WHEN_SHOWN, mark)
-    time.sleep(random.uniform(0.1, 0.25))
+    time.sleep(random.uniform(0.2, 0.4))
     began = time.time() * 1000
     made = change(mark)
     took = page.evaluate("window.shown") - began

@@ -9,7 +9,7 @@ FINDING = {"kind": "risk", "title": "Rates change", "body": "They are set each A
 NOT_CALLED = {
     *("approve_commands", "start_build", "submit_branch", "pause_build", "resume_build", "cancel_build"),
     *("review_learnings", "import_records", "export_project", "retry_job", "dismiss_warning", "revoke_device"),
-    *("explain_blame", "get_generated_files", "remove_laptop", "report_laptop", "run_command"),
+    *("explain_blame", "get_generated_files", "remove_laptop", "report_laptop", "run_command", "get_packed_export"),
     *("create_own_token", "list_own_tokens", "revoke_own_token", "withdraw_invitation"),
     *("add_member", "remove_member", "reset_password", "set_member_role", "forget_worker"),
 }

@@ -1,14 +1,13 @@
 """Starting and idling, the generated files, and the commands that look after a home."""
 
 import json
-import time
 
 import psutil
 
 from benchmarks.figures import Figure, under
 from benchmarks.measure import median_ms, milliseconds, run_module
 
-IDLE_SECONDS = 30  # the longest period of the scheduler
+IDLE_SECONDS = 30
 
 
 def inside():
@@ -41,7 +40,6 @@ def measure(world):
     yield Figure("Idle, MB", "", server.memory_info().rss / 1e6, target=under(170))
     yield Figure("Start and shake hands", "MCP, stdio", median_ms(shake_hands, box, runs=5))
     for command in ("init", "login", "doctor"):
-        time.sleep(1)
         yield Figure("Set up and diagnose", "Command", milliseconds(box.run, command), member=command)
 
 

@@ -51,7 +51,7 @@ def by_command(world, box):
     if (agentsview := shutil.which("agentsview")) and world.scale <= 1:  # ten gigabytes would take it 17 minutes
         folders = {"CLAUDE_PROJECTS_DIR": f"{corpus}/claude/projects", "CODEX_SESSIONS_DIR": f"{corpus}/codex/sessions"}
         peer = milliseconds(lambda: outside(box, agentsview, "sync", **folders, **OFFLINE))
-        yield Figure("A first index", "The same", first, ("agentsview", peer), at_most(0.5))
+        yield Figure("A first index, beside a peer", "Command", first, ("agentsview", peer), at_most(0.5))
 
 
 def peak_megabytes(box, *arguments):

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from decisions_app.models import Decision, DecisionStatus
 from gates_app.builds.halts import Cause
-from gates_app.models import Learning, Run
+from gates_app.models import Build, Learning, Run
 from packages_app import graph
 from packages_app.claims import open_claims
 from packages_app.models import (
@@ -75,6 +75,8 @@ def _binding(project: int | Slot = _PROJECT) -> QuerySet[Decision]:
 
 
 _LATEST_RUN = Prepared(lambda: Run.objects.filter(project=_PROJECT).order_by("-pk")[:1])
+_PENDING = Prepared(lambda: Learning.objects.filter(run=Slot("run"), status=Learning.Status.PENDING).values_list("pk"))
+_UNMERGED = Prepared(lambda: Build.objects.filter(run=Slot("run"), package__status__in=COMMITTED).values_list("pk"))
 _IN_PROGRESS = _Listing(_in_progress, Value(""), most=200)
 _READY = _Listing(lambda: graph.ready_queue(_PROJECT), Value(""), most=5)
 _BLOCKERS = _Listing(lambda: _open_discoveries().filter(kind=DiscoveryKind.BLOCKER), F("kind"), most=50)
@@ -203,8 +205,8 @@ def _build(project_id: int) -> str:
     if not (latest := _LATEST_RUN.objects(project=project_id)):
         return ""
     run = latest[0]
-    pending = run.learnings.filter(status=Learning.Status.PENDING).count()
-    is_settled = run.halt_cause == Cause.CANCELLED or not run.builds.filter(package__status__in=COMMITTED).exists()
+    pending = len(_PENDING.rows(run=run.pk))
+    is_settled = run.halt_cause == Cause.CANCELLED or not _UNMERGED.rows(run=run.pk)
     if is_settled and not pending:
         return ""
     cause = f" ({run.halt_cause})" if run.halt_cause else ""

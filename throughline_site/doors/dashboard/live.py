@@ -8,7 +8,7 @@ import asyncio
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import parse_qsl
 from weakref import WeakValueDictionary
@@ -25,7 +25,7 @@ from throughline_site.doors import guard
 from throughline_site.doors.asgi_tools import headers_of
 from throughline_site.doors.browsers import DEVICE
 from throughline_site.doors.dashboard.changes import ACCESS, CLOCK, follower
-from throughline_site.doors.dashboard.pacing import Pace
+from throughline_site.doors.dashboard.pacing import Renderer
 from throughline_site.doors.dashboard.regions import Elsewhere, Region, Rendered, Visit, fresh_attention
 from throughline_site.workspace.attention import Attention
 
@@ -33,7 +33,7 @@ PREFIX = "/live"
 SHUT_OUT = 4403
 REST_SECONDS = 0.03  # between one tab's pushes
 
-_thread, _renderer, _pace = ThreadPoolExecutor(1, "live"), ThreadPoolExecutor(1, "render"), Pace()
+_thread, _renderer = ThreadPoolExecutor(1, "live"), Renderer()
 
 
 def _in_thread(function: Callable[..., Any], *arguments: Any) -> "asyncio.Future[Any]":
@@ -55,9 +55,8 @@ class _Render:
 
     def __init__(self, region: Region, visit: Visit) -> None:
         self.started_at = float("inf")  # while it waits for the thread, no change can be too late for it
-        self.result = asyncio.get_running_loop().run_in_executor(_renderer, self._render, region, visit)
+        self.result = asyncio.wrap_future(_renderer.submit(region, partial(self._render, region, visit)))
 
-    @_pace.turn()
     def _render(self, region: Region, visit: Visit) -> Rendered | None:
         self.started_at = time.monotonic()
         try:
