@@ -39,8 +39,10 @@ class Suite:
     def __init__(self, checkout: Checkout, command: str) -> None:
         self.checkout = checkout
         self.command = re.sub(r"\bcargo test\b(?!.*--no-fail-fast)", "cargo test --no-fail-fast", command)
+        if command.count("pytest") > 1:  # only with injected/sitecustomize.py does each have a report of its own
+            self.command = re.sub(r"\bPYTHONPATH=", 'PYTHONPATH="${PYTHONPATH%%:*}":', self.command)
         self.test_files: set[str] = set()  # those seen to hold tests, which a selection can leave out
-        # Then none is left out: a pytest with no test left fails, and `&&` would skip the next.
+        # Then none is left out, since the command may name it.
         self.starts_pytest_again = False
 
     @property
@@ -59,13 +61,14 @@ class Suite:
         others = set() if only is None else self.test_files - set(only)
         # Scripts are emptied instead of removed, since the command may name them.
         emptied = {path: b"" for path in others if is_script(path) and edits.get(path, self.checkout.read(path))}
+        goes_on = self.starts_pytest_again  # never in a suite's first run, whose exit status is judged
         with self.checkout.edited({**edits, **emptied}):
-            run = self._once(others, seconds)
+            run = self._once(others, seconds, goes_on)
             for _ in range(reruns):
                 failed = run.results.having("failed")
                 if not failed or run.ended.status is None:
                     break
-                again = self._once(others, seconds)
+                again = self._once(others, seconds, goes_on)
                 healed = failed & again.results.having("passed")
                 run.flaky |= healed
                 run.results.cases |= {test: again.results.cases[test] for test in healed}
@@ -73,13 +76,14 @@ class Suite:
         self.test_files |= set(map(path_of, run.results.cases))
         return run
 
-    def _once(self, others: set[str], seconds: float | None) -> Run:
+    def _once(self, others: set[str], seconds: float | None, goes_on: bool) -> Run:
         checkout, reports = self.checkout, self.checkout.tools / "reports"
         _refuse_links(reports)
         shutil.rmtree(reports, ignore_errors=True)
         reports.mkdir(parents=True, exist_ok=True)
         files = checkout.files()
-        ended = checkout.run(self.command, self._variables(set() if self.starts_pytest_again else others), seconds)
+        variables = self._variables(set() if self.starts_pytest_again else others)
+        ended = checkout.run(self.command, variables | {"GATE_GOES_ON": "1" * goes_on}, seconds)
         _refuse_links(reports)
         (reports / "pytest-nested.xml").unlink(missing_ok=True)
         self.starts_pytest_again |= len(list(reports.glob("pytest-*"))) > 1

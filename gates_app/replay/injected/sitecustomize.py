@@ -3,6 +3,7 @@
 It runs in the project's interpreter, of any version, and so imports nothing of ours.
 """
 
+import atexit
 import json
 import os
 import sys
@@ -43,6 +44,16 @@ def _name_report() -> None:
     """A command may start pytest more than once. One that a test starts is no part of the suite."""
     is_nested = "PYTEST_CURRENT_TEST" in os.environ
     os.environ["GATE_REPORT"] = "-nested" if is_nested else "-" + str(int(time.time() * 1e6))
+    if os.environ.get("GATE_GOES_ON") and not is_nested:
+        atexit.register(_succeed, Path(__file__).parent / "reports" / ("pytest" + os.environ["GATE_REPORT"] + ".xml"))
+
+
+def _succeed(report: Path) -> None:
+    """The report holds the failures. In the exit status, they would make `&&` or make skip the next pytest."""
+    if report.exists():
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
 
 
 if __name__ == "sitecustomize":

@@ -129,6 +129,26 @@ def test_every_run_counts_when_the_command_starts_pytest_twice(branch, changes, 
     assert rules(branch.judge(f"{PYTEST} tests && {PYTEST} later")) == expected
 
 
+def test_a_pytest_that_fails_does_not_keep_the_next_from_being_replayed(branch):
+    changes = {"geo.py": CODE.replace("} m", "} km"), "tests/test_geo.py": TESTS.replace("4 m", "4 km")}
+    branch.make(changes, "Test-Change: tests/test_geo.py::test_label -- kilometres", base=PROJECT | LATER)
+
+    assert rules(branch.judge(f"{PYTEST} tests && {PYTEST} later")) == set()
+
+
+def test_a_base_that_fails_the_first_pytest_hides_no_loss_in_the_second(branch):
+    changes = {"geo.py": CODE, "later/test_later.py": "def test_other():\n    assert len('ab') == 2\n"}
+    branch.make(changes, base=PROJECT | LATER | {"geo.py": CODE.replace("*", "+")})
+
+    assert rules(branch.judge(f"{PYTEST} tests && {PYTEST} later")) == {"test-lost"}
+
+
+def test_both_runs_count_when_the_command_sets_pythons_path(branch):
+    branch.make({"tests/test_geo.py": TESTS.replace(AREA_TEST, "")}, base=PROJECT | LATER)
+
+    assert rules(branch.judge(f"PYTHONPATH=. {PYTEST} tests && PYTHONPATH=. {PYTEST} later")) == {"test-lost"}
+
+
 def test_a_pytest_that_a_test_starts_does_not_count(branch):
     branch.make({"tests/test_nested.py": NESTED}, base=PROJECT | {"inner.py": "def test_fails():\n    assert 0\n"})
 
