@@ -8,7 +8,7 @@ from throughline_site.core.arguments import MAX_NAME
 TRAILER = "Throughline-Package:"
 _OURS = re.compile(rf"(?i){TRAILER}[ \t]*(\S.{{0,{MAX_NAME - 1}}})")
 _ANY = re.compile(r"[A-Za-z0-9-]+[ \t]*:|\(cherry picked from commit ")
-_FENCED = re.compile(r"(?ms)^```.*?(?:^```$|\Z)")
+_FENCED = re.compile(r"(?ms)^```+[^`\n]*$.*?(?:(^```+$)|\Z)")
 _SQUASHED = re.compile(r"(?m)^Squashed commit of the following:$")
 _GATHERED = re.compile(r"(?m)^Date: .*\n((?:(?:    .*)?\n)+)")
 _DEEPEST_SQUASH = 5
@@ -27,7 +27,8 @@ def _trailers(message: str, depth: int) -> Iterator[str]:
 
     A forge's squash and a rebase join whole messages, so a paragraph of nothing else counts anywhere.
     """
-    paragraphs = re.split(r"\n{2,}", _FENCED.sub("```", message).strip())[1:]
+    unquoted = _FENCED.sub(lambda fence: fence[1] or fence[0], message)  # one that is left open hides nothing
+    paragraphs = re.split(r"\n{2,}", unquoted.strip())[1:]
     for place, paragraph in enumerate(paragraphs, 1):
         lines = [line for line in paragraph.split("\n") if not line[0].isspace()]
         trailers = list(filter(_ANY.match, lines))
