@@ -17,7 +17,7 @@ from gates_app.builds.consent import Commands, commands_of, is_approved, require
 from gates_app.builds.halts import Halt
 from gates_app.models import ACTIVE, Build, BuildStatus, Mode, Run
 from packages_app import graph
-from packages_app.models import Package, Status
+from packages_app.models import Package, Status, Wait
 from sessions_app.models import Session
 from throughline_site.core import branches, team
 from throughline_site.core.callers import Caller
@@ -131,7 +131,19 @@ class Queue:
         return [held_by_a_build, *(rows.filter(status=Status.READY, waiting__in=[waits]) for waits in (False, True))]
 
     def _first_in_the_queue(self, most: int) -> list[Package]:
-        return sorted((one for rows in self._free() for one in rows[:most]), key=attrgetter(*graph.QUEUE_ORDER))
+        held, ready, waiting = (list(rows[:most]) for rows in self._free())
+        found = {*held, *ready, *waiting}
+        if len(waiting) == most and self.mode != Mode.PARALLEL:  # the rest of a stack may be further back
+            found |= self._stacked_on({*held, *ready}, most)
+        return sorted(found, key=attrgetter(*graph.QUEUE_ORDER))
+
+    def _stacked_on(self, first: set[Package], most: int) -> set[Package]:
+        found, last = set(first), first
+        while last and len(found) < most:
+            waits = Wait.objects.filter(awaited__in=last, waiter__status=Status.READY).select_related("waiter")
+            last = {wait.waiter for wait in waits.order_by("waiter")[:most]} - found
+            found |= last
+        return found
 
     def _wanted(self, named: list[Package], rebuild: bool) -> list[Package]:
         passed = Build.objects.filter(run__project=self.caller.project_id, status=BuildStatus.DONE, merged_at=None)

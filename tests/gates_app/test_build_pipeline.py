@@ -437,3 +437,14 @@ def test_a_run_of_all_that_is_ready_takes_the_first_and_counts_the_rest(desk, ma
         1,
     )
     assert len(plan_build(desk.owner, ids=list("abc")).packages) == 3
+
+
+def test_a_stack_is_filled_when_its_dependencies_are_last_in_the_queue(desk, make_package, monkeypatch):
+    monkeypatch.setattr("gates_app.builds.queue.MOST_UNNAMED", 3)
+    make_package("ready", id="p0", priority=4)
+    for number, priority in enumerate((3, 3, 1, 1, 1), 1):
+        make_package("ready", id=f"p{number}", priority=priority, depends_on=[f"p{number - 1}"])
+
+    plan = plan_build(desk.owner)
+
+    assert ([one.id for one in plan.packages], plan.left) == (["p0", "p1", "p2"], 3)
