@@ -1,6 +1,6 @@
 """Who has what in hand: open claims, those that an ended session left, and what to claim next."""
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from packages_app import graph
 from packages_app.models import Claim, Package, Status
@@ -17,6 +17,11 @@ _OPEN = Prepared(lambda: Claim.objects.filter(package=Slot("package"), ended_at=
 
 def open_claims() -> QuerySet[Claim]:
     return Claim.objects.filter(ended_at=None).select_related("package").order_by("-pk")
+
+
+def in_project(project_id: int) -> Exists:
+    """For a few rows that point to packages. With a join, SQLite would start from every package of the project."""
+    return Exists(Package.of(project_id).filter(pk=OuterRef("package")))
 
 
 def claim_on(package: Package) -> Claim | None:

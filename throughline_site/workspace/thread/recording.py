@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from gates_app.models import Build
+from packages_app.claims import in_project
 from packages_app.models import Claim, Package
 from throughline_site.core.globs import covers, is_for_tests
 from throughline_site.core.models import Checkout
@@ -83,7 +84,7 @@ class Recorder:
         return Tie(key, "trailer", False, claim.pk if claim else None)
 
     def _inferred(self) -> dict[str, Tie]:
-        recent = Claim.objects.filter(package__project=self.project_id, started_at__lte=self.at)
+        recent = Claim.objects.filter(in_project(self.project_id), started_at__lte=self.at)
         recent = recent.filter(Q(ended_at=None) | Q(ended_at__gte=self.at - LATE_COMMIT))
         claims = list(recent.exclude(holder__startswith=Package.BUILD_HOLDER).select_related("package"))
         edited = dict(Work.objects.filter(claim__in=recent).values_list("claim", "edited"))

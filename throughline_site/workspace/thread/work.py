@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import TypeVar
 
 import msgspec
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -11,6 +10,7 @@ from django.utils import timezone
 
 from gates_app.gates import JUDGES
 from gates_app.models import Build, Run
+from packages_app.claims import in_project
 from packages_app.models import Claim, Package
 from sessions_app import facts, prices
 from sessions_app.models import Detail, Session
@@ -24,8 +24,6 @@ from throughline_site.workspace.thread.views import SessionLink
 SETTLES_AFTER = timedelta(minutes=10)
 GIVEN_UP_AFTER = timedelta(days=30)  # for a transcript that never appears
 MOST_EDITED = 2000
-
-R = TypeVar("R", Claim, Work)
 
 
 class Effort(msgspec.Struct):
@@ -59,17 +57,12 @@ def awaits_transcripts(project_id: int) -> bool:
 
 
 def _unsettled(project_id: int) -> QuerySet[Work]:
-    return _in_project(project_id, Work.objects.filter(is_settled__in=[False]))
+    return Work.objects.filter(in_project(project_id), is_settled__in=[False])
 
 
 def _unseen(project_id: int) -> QuerySet[Claim]:
     lately = Q(ended_at=None) | Q(ended_at__gte=timezone.now() - GIVEN_UP_AFTER)
-    return _in_project(project_id, Claim.objects.filter(lately, work=None).exclude(session=""))
-
-
-def _in_project(project_id: int, few: QuerySet[R]) -> QuerySet[R]:
-    """Not a join, with which SQLite would start from every package of the project."""
-    return few.filter(Exists(Package.of(project_id).filter(pk=OuterRef("package"))))
+    return Claim.objects.filter(in_project(project_id), lately, work=None).exclude(session="")
 
 
 def _of_claim(claim: Claim) -> Work:
