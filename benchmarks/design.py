@@ -23,7 +23,7 @@ def measure(world):
             return milliseconds(box.ok, "sync")
 
         script = shutil.which("tdd-lint.sh")
-        peer = (("the plugin's", milliseconds(their_lint, script)), at_most(0.2)) if script else ()
+        peer = (("the plugin's", median_ms(their_lint, script, runs=3)), at_most(0.2)) if script else ()
         yield Figure("Lint the design", "Command", median_ms(box.ok, "lint", runs=7), *peer)
         yield Figure("A first sync", "Command", milliseconds(box.ok, "sync"))
         yield Figure("Sync one changed TDD", "Command", sorted(map(sync_an_edit, range(3)))[1])

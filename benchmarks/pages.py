@@ -13,7 +13,7 @@ from benchmarks.measure import median_ms, milliseconds, p95
 from tests.support.chromium import launched
 
 SAMPLES, TABS = 40, 20
-OF_THE_MACHINE = ("", "sessions/", "history/", "usage/?days=90", "search/?q=order", "setup/", "workers/", "devices/")
+OF_THE_MACHINE = ("", "history/", "usage/?days=90", "search/?q=order", "setup/", "workers/", "devices/")
 OF_A_SESSION = ("", "report/")
 OF_A_PROJECT = (
     *("board/", "board/?status=done", "board/?q=order&label=order", "graph/", "digest/", "new-package/"),
@@ -39,7 +39,7 @@ def measure(world):
 
     def load(path):
         status, html = browser.send("GET", path)
-        assert status in (200, 302), (path, status)
+        assert status == 200, (path, status)
         return html
 
     for path in paths:

@@ -38,9 +38,11 @@ def measure(world):
     server = psutil.Process(world.served().server.pid)
     yield Figure("Idle, % of a core", "", server.cpu_percent(IDLE_SECONDS), target=under(1))
     yield Figure("Idle, MB", "", server.memory_info().rss / 1e6, target=under(170))
+    box.client("agent").rpc("ping")
+    yield Figure("Idle with the MCP SDK loaded, MB", "", server.memory_info().rss / 1e6, target=under(170))
     yield Figure("Start and shake hands", "MCP, stdio", median_ms(shake_hands, box, runs=5))
     for command in ("init", "login", "doctor"):
-        yield Figure("Set up and diagnose", "Command", milliseconds(box.run, command), member=command)
+        yield Figure("Set up and diagnose", "Command", milliseconds(box.ok, command), member=command)
 
 
 def shake_hands(box):

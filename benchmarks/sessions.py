@@ -11,7 +11,7 @@ from contextlib import suppress
 import psutil
 
 from benchmarks.figures import Figure, adds_under, at_most, under
-from benchmarks.measure import median_ms, milliseconds, outside, p95
+from benchmarks.measure import in_turns, median_ms, milliseconds, outside, p95
 from tests.support.sandbox import COMMAND
 
 PLAIN_PASS = """
@@ -38,9 +38,11 @@ def by_command(world, box):
     corpus = box.root / "corpus"
     forget(box)
     yield Figure("A first index, peak MB", "Command", peak_megabytes(box, "sessions", "index"), target=under(300))
-    plain = milliseconds(outside, box, sys.executable, "-c", PLAIN_PASS, corpus)
-    forget(box)
-    first = milliseconds(box.ok, "sessions", "index")
+    first, plain = in_turns(
+        lambda: (forget(box), box.ok("sessions", "index")),
+        lambda: outside(box, sys.executable, "-c", PLAIN_PASS, corpus),
+        runs=5 if world.scale <= 1 else 1,
+    )
     yield Figure("A first index", "Command", first, ("`json.loads` of each line", plain), at_most(0.5))
     again, start = (median_ms(box.ok, *command, runs=5) for command in (("sessions", "index"), ("devices", "list")))
     yield Figure("An index with nothing new", "Command", again, ("any command", start), adds_under(300))

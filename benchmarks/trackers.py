@@ -24,4 +24,4 @@ def measure(world):
         box.ok("import", trackers.backlog(box.repo, world.scaled(1000)))
         for name, (ours, theirs) in COMMANDS.items():
             took, peer = in_turns(partial(box.ok, *ours), partial(outside, box, backlog, *theirs), runs=3)
-            yield Figure("Use a tracker of 1,000 tasks", "Command", took, ("Backlog.md", peer), at_most(0.5), name)
+            yield Figure("List, show, search and add", "Command", took, ("Backlog.md", peer), at_most(0.5), name)
