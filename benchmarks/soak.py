@@ -9,11 +9,12 @@ import random
 import statistics
 import threading
 import time
+from functools import partial
 
 import psutil
 
 from benchmarks.figures import NONE, Figure, at_most, under
-from benchmarks.measure import new_project, run_module
+from benchmarks.measure import milliseconds, new_project, p95, run_module
 from tests.support.sandbox import CRITERIA, Http
 from tests.support.services import Team
 from tests.support.tabs import Tab
@@ -76,6 +77,13 @@ def measure(world):
         for thread in threads:
             thread.join()
         late, failed = server.memory_info().rss / 1e6, len(errors) + sum(tab.drops for tab in tabs)
+        agent = Http(box.port, token)
+        write = partial(agent.call, "append_log", package_id="P1999", entry="On it")
+        with_redis = p95([milliseconds(write) for _ in range(300)])
+        team.redis.stop()
+        without_redis = p95([milliseconds(write) for _ in range(300)])
+        team.redis.start()
+    yield Figure("A team's write with Redis down, p95", "MCP", without_redis, ("with Redis", with_redis), at_most(2))
     spread = ("the median", statistics.median(timings))
     yield Figure("A team's server: p99", "MCP", statistics.quantiles(timings, n=100)[-1], spread, under(250))
     yield Figure("A team's server: errors and dropped sockets", "", failed, ("calls", len(timings)), NONE)
