@@ -1,9 +1,7 @@
 """Starting a runner, and knowing whether one is alive. The lease is a file lock, which dies with its holder."""
 
 import os
-import subprocess
 import sys
-import threading
 from datetime import timedelta
 
 from django.db.models import F
@@ -15,6 +13,7 @@ from gates_app.builds.halts import Cause, Halt
 from gates_app.builds.ledger import caller_of
 from gates_app.models import ACTIVE, Run, RunState
 from throughline_site.core import config, jobs, team
+from throughline_site.core.detaching import detach
 from throughline_site.core.models import Queue
 
 START_SECONDS, MOST_LAUNCHES = 5, 5
@@ -51,18 +50,7 @@ def launch_runner(run_id: int) -> None:
     # It finds the team's addresses in the home. So git, gh and whatever else it starts cannot inherit them.
     team.remember()
     inherited = {name: value for name, value in os.environ.items() if name not in config.SECRETS}
-    with run.log_path.open("ab") as log:
-        process = subprocess.Popen(
-            runner_command(run_id),
-            cwd=config.home(),
-            env=inherited | config.pinned_environment(),
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
-    # Collects it when it ends, or it would linger as a process that looks alive.
-    threading.Thread(target=process.wait, daemon=True).start()
+    detach(runner_command(run_id), config.home(), inherited | config.pinned_environment(), run.log_path)
 
 
 def request_runner(run: Run) -> int:

@@ -1,11 +1,11 @@
 """Starts a server in the background. The relay imports this, so it stays light."""
 
 import os
-import subprocess
 import threading
 import time
 
 from throughline_site.core import config
+from throughline_site.core.detaching import detach
 from throughline_site.core.local import own_command
 from throughline_site.core.refusals import WrongState
 from throughline_site.core.running import RunningServer, announced_server, log_path
@@ -34,18 +34,8 @@ def relaunch(earlier: RunningServer) -> RunningServer:
 def launch(options: list[str], folder: str, defaults: dict[str, str]) -> RunningServer:
     if log_path().exists() and log_path().stat().st_size > MAX_LOG_BYTES:
         log_path().replace(log_path().with_suffix(".log.1"))
-    with log_path().open("ab") as log:
-        process = subprocess.Popen(
-            [*own_command(), "serve", "--background", *options],
-            cwd=folder,
-            env=defaults | dict(os.environ) | config.pinned_environment(),
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
-    # Collects it when it ends, or it would linger as a process that looks alive.
-    threading.Thread(target=process.wait, daemon=True).start()
+    env = defaults | dict(os.environ) | config.pinned_environment()
+    process = detach([*own_command(), "serve", "--background", *options], folder, env, log_path())
     deadline, last_sign = time.monotonic() + START_SECONDS, time.monotonic()
     while time.monotonic() < min(deadline, last_sign + HANDOVER_SECONDS):
         server = announced_server()
