@@ -5,14 +5,6 @@ from tests.support.sandbox import CRITERIA
 QUERIES = ("order", "order invoice ledger", "invo", "nothing matches this")
 DECISION = {"title": "Round once", "context": "Totals differ.", "decision": "Round each total once."}
 FINDING = {"kind": "risk", "title": "Rates change", "body": "They are set each April."}
-# These start agents, need a run that is under way, or belong to a laptop. `builds` and `moving` time most of that work.
-NOT_CALLED = {
-    *("approve_commands", "start_build", "submit_branch", "pause_build", "resume_build", "cancel_build"),
-    *("review_learnings", "import_records", "export_project", "retry_job", "dismiss_warning", "revoke_device"),
-    *("explain_blame", "get_generated_files", "remove_laptop", "report_laptop", "run_command", "get_packed_export"),
-    *("create_own_token", "list_own_tokens", "revoke_own_token", "withdraw_invitation"),
-    *("add_member", "remove_member", "reset_password", "set_member_role", "forget_worker"),
-}
 
 
 def read_the_bus(timed, made, id, known):

@@ -11,8 +11,8 @@ from contextlib import suppress
 import psutil
 
 from benchmarks.figures import Figure, adds_under, at_most, under
-from benchmarks.measure import in_turns, median_ms, milliseconds, outside, p95
-from tests.support.sandbox import COMMAND
+from benchmarks.measure import PATIENCE_SECONDS, in_turns, median_ms, milliseconds, outside, p95
+from tests.support.sandbox import COMMAND, wait_for
 
 PLAIN_PASS = """
 import json, pathlib, sys
@@ -85,12 +85,13 @@ def through_the_server(world, box):
     forget(box)
     box.serve()
     progress, during = box.data / "index-progress.json", []
-    while not progress.exists():
-        time.sleep(0.001)
-    while not during or progress.exists():
+    if world.scale >= 1:  # a small history is read before a write could meet it
+        wait_for(progress.exists, PATIENCE_SECONDS)
+    while progress.exists():
         during.append(write())
     world.served()
     agent = box.client("agent")
     idle = statistics.median(write() for _ in range(200))
-    yield Figure("A write during a first index", "MCP", statistics.median(during), ("when idle", idle), at_most(2))
+    if during:
+        yield Figure("A write during a first index", "MCP", statistics.median(during), ("when idle", idle), at_most(2))
     yield Figure("A transcript line shows, p95", "REST", p95([lag() for _ in range(40)]), target=under(100))

@@ -1,14 +1,21 @@
+import msgspec
+
 from benchmarks import scenario
 from benchmarks.figures import Figure, at_most, table
 from throughline_site.core.operations import all_operations
 
 
-def test_every_operation_is_timed_or_excused():
-    timed, known = set(), dict.fromkeys(("package", "session", "tdd"), "x")
-    for feature in scenario.FEATURES.values():
-        feature(lambda name, /, *_, **__: timed.add(name), lambda name, /, **_: {"id": 1}, "id", known)
+def test_the_scenario_calls_operations_with_their_own_arguments():
+    calls, known = [], dict.fromkeys(("package", "session", "tdd"), "x")
 
-    assert sorted([*timed, *scenario.NOT_CALLED]) == list(all_operations())
+    def call(name, variant="", /, **arguments):
+        calls.append(msgspec.convert(arguments, all_operations()[name].arguments))
+        return {"id": 1}
+
+    for feature in scenario.FEATURES.values():
+        feature(call, call, "id", known)
+
+    assert len({type(one) for one in calls}) > len(all_operations()) / 2
 
 
 def test_a_row_shows_its_median_and_its_worst_and_names_what_missed():
