@@ -6,6 +6,7 @@ import pytest
 from django.utils import timezone
 
 from decisions_app.services.decisions import propose_decision, ratify_decision, reaffirm_decision
+from gates_app.models import Run
 from packages_app.services.discoveries import record_discovery
 from packages_app.services.lifecycle import set_package_status
 from packages_app.services.log import append_log
@@ -133,3 +134,24 @@ def test_time_alone_makes_a_decision_due_until_it_is_reaffirmed(human, monkeypat
 
     reaffirm_decision(human, 1)
     assert "due for a revisit" not in active_context(human.project_id)
+
+
+@pytest.mark.parametrize(
+    ("status", "cause", "learnings", "told"),
+    [
+        ("ready", "", 0, "Run r is done; `throughline status` says more.\n"),
+        ("done", "", 2, "says more. Learnings that wait for a person's review: 2.\n"),
+        ("done", "", 0, None),
+        ("ready", "cancelled", 0, None),
+    ],
+)
+def test_the_latest_run_is_told_of_until_it_is_settled(project, make_package, status, cause, learnings, told):
+    Run.objects.create(project=project, key="older", state="done").learnings.create(tag="older")
+    run = Run.objects.create(project=project, key="r", state="done", halt_cause=cause)
+    run.builds.create(package=make_package(status), branch="b")
+    for number in range(learnings):
+        run.learnings.create(tag=f"tag{number}")
+
+    context = active_context(project.pk)
+
+    assert told in context if told else "## Build" not in context

@@ -5,7 +5,7 @@ from datetime import datetime, time
 from functools import cache, lru_cache, partial
 from typing import Any
 
-from django.db.models import Count, F, Min, Q, QuerySet, Value
+from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet, Subquery, Value
 from django.utils import timezone
 
 from decisions_app.models import Decision, DecisionStatus
@@ -74,9 +74,18 @@ def _binding(project: int | Slot = _PROJECT) -> QuerySet[Decision]:
     return Decision.of(project).filter(status=DecisionStatus.RATIFIED).order_by("-number")
 
 
-_LATEST_RUN = Prepared(lambda: Run.objects.filter(project=_PROJECT).order_by("-pk")[:1])
-_PENDING = Prepared(lambda: Learning.objects.filter(run=Slot("run"), status=Learning.Status.PENDING).values_list("pk"))
-_UNMERGED = Prepared(lambda: Build.objects.filter(run=Slot("run"), package__status__in=COMMITTED).values_list("pk"))
+def _latest_run() -> QuerySet[Run, Any]:
+    pending = Learning.objects.filter(run=OuterRef("pk"), status=Learning.Status.PENDING)
+    count = Subquery(pending.values(all=Value(1)).annotate(n=Count("*")).order_by().values("n"))
+    unmerged = Exists(Build.objects.filter(run=OuterRef("pk"), package__status__in=COMMITTED))
+    return (
+        Run.objects.filter(project=_PROJECT)
+        .order_by("-pk")
+        .values_list("key", "state", "halt_cause", count, unmerged)[:1]
+    )
+
+
+_LATEST_RUN = Prepared(_latest_run)
 _IN_PROGRESS = _Listing(_in_progress, Value(""), most=200)
 _READY = _Listing(lambda: graph.ready_queue(_PROJECT), Value(""), most=5)
 _BLOCKERS = _Listing(lambda: _open_discoveries().filter(kind=DiscoveryKind.BLOCKER), F("kind"), most=50)
@@ -202,16 +211,14 @@ def _focus(project_id: int) -> str:
 
 def _build(project_id: int) -> str:
     """How the conversation that started a run, or the next one, hears how it ended."""
-    if not (latest := _LATEST_RUN.objects(project=project_id)):
+    if not (latest := _LATEST_RUN.rows(project=project_id)):
         return ""
-    run = latest[0]
-    pending = len(_PENDING.rows(run=run.pk))
-    is_settled = run.halt_cause == Cause.CANCELLED or not _UNMERGED.rows(run=run.pk)
-    if is_settled and not pending:
+    key, state, halt_cause, pending, is_unmerged = latest[0]
+    if (halt_cause == Cause.CANCELLED or not is_unmerged) and not pending:
         return ""
-    cause = f" ({run.halt_cause})" if run.halt_cause else ""
+    cause = f" ({halt_cause})" if halt_cause else ""
     learnings = f" Learnings that wait for a person's review: {pending}." if pending else ""
-    return f"\n## Build\n\nRun {run.key} is {run.state}{cause}; `throughline status` says more.{learnings}\n"
+    return f"\n## Build\n\nRun {key} is {state}{cause}; `throughline status` says more.{learnings}\n"
 
 
 def _parts(project_id: int) -> list[Part]:

@@ -6,7 +6,7 @@ queue and costs no render. Tabs on the same address share each render, if they m
 
 import asyncio
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from typing import Any
@@ -32,6 +32,7 @@ from throughline_site.workspace.attention import Attention
 PREFIX = "/live"
 SHUT_OUT = 4403
 REST_SECONDS = 0.03  # between one tab's pushes
+CLOCK_SPREAD_SECONDS = 5
 
 _thread, _renderer = ThreadPoolExecutor(1, "live"), Renderer()
 
@@ -117,10 +118,16 @@ class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             return
         if CLOCK in topics:
             await self.send_json({})  # so that the page can tell a quiet line from a dead one
-        for region in self._regions:
-            if CLOCK in topics or region not in self._shown or topics & self._shown[region].topics:
-                self._stale[region] = at
-                self._woken.set()
+            # Each address in its own time: were all pages rendered at once, a real change would wait behind them.
+            delay = hash(self.scope["path"]) % 1000 / 1000 * CLOCK_SPREAD_SECONDS
+            asyncio.get_running_loop().call_later(delay, self._mark_stale, self._regions, at)
+        touched = [one for one in self._regions if one not in self._shown or topics & self._shown[one].topics]
+        self._mark_stale(touched, at)
+
+    def _mark_stale(self, regions: Iterable[Region], at: float) -> None:
+        for region in regions:
+            self._stale[region] = max(at, self._stale.get(region, at))
+            self._woken.set()
 
     async def _keep_pushing(self) -> None:
         try:

@@ -56,6 +56,8 @@ def run(me: RunningServer, keyless_project_id: int | None, on_ready: Callable[[]
     settings.KEYLESS_PROJECT_ID = keyless_project_id
     # A call gives up the interpreter at each query, and by default would wait 5 ms for a render to give it back.
     sys.setswitchinterval(0.0003)
+    # DRF tries this for fields that we never use, and it would load 9 MB of PostgreSQL's driver.
+    sys.modules["django.contrib.postgres"] = None  # type: ignore[assignment]
     from throughline_site.asgi import application
     from throughline_site.doors.server import intake
 
