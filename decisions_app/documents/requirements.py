@@ -9,7 +9,8 @@ import msgspec
 from decisions_app.documents.layout import PRD
 from decisions_app.documents.outline import Outline
 
-_ID = r"(N?FR)[-\u2010\u2011]([0-9]{1,6})(?![0-9])"
+KINDS = ("FR", "NFR")
+_ID = rf"({'|'.join(KINDS)})[-\u2010\u2011]([0-9]{{1,6}})(?![0-9])"
 _AFTER_ID = r"[\s.:—-]{0,8}(?(1)(.*?)\1)[\s.:—-]{0,8}(.*)"
 _DEFINITION = re.compile(rf"(\*\*|__)?{_ID}{_AFTER_ID}", re.IGNORECASE)
 # spec-kit's authors insert FR-003a and FR-003.1.

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
+from decisions_app.documents.requirements import KINDS
 from decisions_app.models import Document, Requirement
 from gates_app.models import Build
 from packages_app.models import Claim, Package
@@ -51,8 +52,7 @@ def commits_of(project_id: int, keys: Iterable[str]) -> dict[str, list[CommitLin
 
 def _mentions(project_id: int, ids: Mapping[str, object]) -> dict[str, list[str]]:
     """The packages with no design whose text names each requirement."""
-    prefixes = {id.partition("-")[0] for id in ids if "/" not in id}
-    naming = {key for prefix in prefixes for key in search.ids_with_word(project_id, Package.KIND, prefix)}
+    naming = {key for kind in KINDS for key in search.ids_with_word(project_id, Package.KIND, kind)}
     found: dict[str, list[str]] = {id: [] for id in ids}
     plain = Package.of(project_id).filter(key__in=naming, source="").only("key", "number", *strands.PROSE_FIELDS)
     for package in sorted(plain, key=attrgetter("number")):
