@@ -21,7 +21,8 @@ OF_A_PROJECT = (
     *("discoveries/", "discoveries/1/", "sections/", "people/", "requirements/", "requirements/FR-1/"),
     *("documents/", "documents/1/", "findings/", "drafts/", "builds/"),
 )
-WHEN_SHOWN = """text => { window.shown = new Promise(done => {
+WHEN_SHOWN = """text => { window.shown = new Promise((done, fail) => {
+    setTimeout(() => fail(new Error("It never showed.")), 30000);
     const watch = new MutationObserver(() => {
         if (document.body.textContent.includes(text)) { done(Date.now()); watch.disconnect(); }
     });
@@ -70,8 +71,9 @@ def in_the_admin(browser, load):
 
 def in_the_browser(world, paths, id):
     box, agent = world.box, world.box.client("agent")
-    for one in agent.send("GET", "/api/discoveries/?status=open&kind=blocker&limit=1000")[1]["results"]:
-        agent.call("resolve_discovery", id=one["id"], resolution="Measured")
+    while blockers := agent.send("GET", "/api/discoveries/?status=open&kind=blocker")[1]["results"]:
+        for one in blockers:
+            agent.call("resolve_discovery", id=one["id"], resolution="Measured")
     writes = {
         "a log line": (f"/p/1/packages/{id}/", lambda mark: agent.call("append_log", package_id=id, entry=mark)),
         "a package": ("/p/1/board/", lambda mark: agent.call("create_package", id=mark, title="T")),
