@@ -12,7 +12,7 @@ from benchmarks.figures import Figure, under
 from benchmarks.measure import median_ms, milliseconds, p95
 from tests.support.chromium import launched
 
-SAMPLES, TABS = 40, 20
+SAMPLES, IN_A_ROW, TABS = 40, 8, 20
 OF_THE_MACHINE = ("", "history/", "usage/?days=90", "search/?q=order", "setup/", "workers/", "devices/")
 OF_A_SESSION = ("", "report/")
 OF_A_PROJECT = (
@@ -71,24 +71,27 @@ def in_the_admin(browser, load):
 
 def in_the_browser(world, paths, id):
     box, agent = world.box, world.box.client("agent")
-    while blockers := agent.send("GET", "/api/discoveries/?status=open&kind=blocker")[1]["results"]:
-        for one in blockers:
-            agent.call("resolve_discovery", id=one["id"], resolution="Measured")
     writes = {
         "a log line": (f"/p/1/packages/{id}/", lambda mark: agent.call("append_log", package_id=id, entry=mark)),
         "a package": ("/p/1/board/", lambda mark: agent.call("create_package", id=mark, title="T")),
         "a blocker": ("/", lambda mark: agent.call("record_discovery", kind="blocker", title=mark, body="B")),
     }
 
-    def make_room(made):
+    def make_room():
         """Now lists only the oldest few blockers."""
-        if isinstance(made, dict) and made.get("kind") == "blocker":
-            agent.call("resolve_discovery", id=made["id"], resolution="Measured")
+        while blockers := agent.send("GET", "/api/discoveries/?status=open&kind=blocker")[1]["results"]:
+            for one in blockers:
+                agent.call("resolve_discovery", id=one["id"], resolution="Measured")
+            time.sleep(0 if len(blockers) > IN_A_ROW else 1)
 
     def lag(path, change):
         page.goto(path)
         page.wait_for_selector("body[data-live=on]")
-        return p95([one_lag(page, change, make_room) for _ in range(SAMPLES)])
+        lags = []
+        while len(lags) < SAMPLES:
+            make_room()
+            lags += [one_lag(page, change) for _ in range(IN_A_ROW)]
+        return p95(lags)
 
     with launched() as browser:
         context = browser.new_context(base_url=f"http://127.0.0.1:{box.port}")
@@ -104,12 +107,10 @@ def in_the_browser(world, paths, id):
             yield Figure("A transcript line is in the DOM, p95", door, took, target=under(200))
 
 
-def one_lag(page, change, then):
+def one_lag(page, change):
     mark = f"mark{random.randrange(10**9)}"
     page.evaluate(WHEN_SHOWN, mark)
     time.sleep(random.uniform(0.2, 0.4))
     began = time.time() * 1000
-    made = change(mark)
-    took = page.evaluate("window.shown") - began
-    then(made)
-    return took
+    change(mark)
+    return page.evaluate("window.shown") - began

@@ -20,6 +20,7 @@ from tests.support.services import Team
 from tests.support.tabs import Tab
 
 TABS, PACKAGES, RATE = 50, 2000, float(os.environ.get("BENCH_RATE", 100))
+IDLE_SECONDS = 50  # the server closes a connection after a minute without a request
 AGENTS_AND_MINUTES = {0.01: (20, 0.5), 1: (200, 10), 10: (2000, 1)}
 PAGES = ("/", "/p/1/board/", "/p/1/discoveries/", "/p/1/decisions/", "/p/1/builds/")
 
@@ -46,6 +47,8 @@ def work(number, port, token, schedule, timings, errors):
     for actor, tool, arguments in calls_of(number):
         if (due := due + random.expovariate(rate)) > end:
             return
+        if due - time.monotonic() > IDLE_SECONDS:
+            client.connection.close()  # the next call opens another
         time.sleep(max(0, due - time.monotonic()))
         client.headers["X-Throughline-Actor"] = actor
         try:

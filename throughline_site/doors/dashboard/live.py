@@ -26,7 +26,7 @@ from throughline_site.doors.asgi_tools import headers_of
 from throughline_site.doors.browsers import DEVICE
 from throughline_site.doors.dashboard.changes import ACCESS, CLOCK, follower
 from throughline_site.doors.dashboard.pacing import Renderer
-from throughline_site.doors.dashboard.regions import Elsewhere, Region, Rendered, Visit, fresh_attention
+from throughline_site.doors.dashboard.regions import Elsewhere, Region, Rendered, Visit, badge, fresh_attention
 from throughline_site.workspace.attention import Attention
 
 PREFIX = "/live"
@@ -135,6 +135,8 @@ class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
                 if not self._stale:
                     self._woken.clear()
                     await self._woken.wait()
+                if self._stale.keys() == {badge}:  # every tab has one, and their repaints would hold up the page in use
+                    await asyncio.sleep(REST_SECONDS)
                 stale, self._stale = self._stale, {}
                 self._acknowledged.set()
                 for region, changed_at in sorted(stale.items(), key=lambda item: self._regions.index(item[0])):
