@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 
 import psutil
 
@@ -46,10 +47,12 @@ def by_command(world, box):
     yield Figure("A first index", "Command", first, ("`json.loads` of each line", plain), at_most(0.5))
     again, start = (median_ms(box.ok, *command, runs=5) for command in (("sessions", "index"), ("devices", "list")))
     yield Figure("An index with nothing new", "Command", again, ("any command", start), adds_under(300))
-    usage = median_ms(box.json, "sessions", "usage", runs=5)
+    task, usage = "A usage report, with no server", partial(box.json, "sessions", "usage")
     if ccusage := shutil.which("ccusage"):
-        peer = median_ms(outside, box, ccusage, "daily", "--offline", "--json", runs=3)
-        yield Figure("A usage report, with no server", "Command", usage, ("ccusage", peer), at_most(0.5))
+        ours, peer = in_turns(usage, partial(outside, box, ccusage, "daily", "--offline", "--json"), runs=5)
+        yield Figure(task, "Command", ours, ("ccusage", peer), at_most(0.5))
+    else:
+        yield Figure(task, "Command", median_ms(usage, runs=5))
     if (agentsview := shutil.which("agentsview")) and world.scale <= 1:  # ten gigabytes would take it 17 minutes
         folders = {"CLAUDE_PROJECTS_DIR": f"{corpus}/claude/projects", "CODEX_SESSIONS_DIR": f"{corpus}/codex/sessions"}
         peer = milliseconds(lambda: outside(box, agentsview, "sync", **folders, **OFFLINE))
