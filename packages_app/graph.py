@@ -1,6 +1,6 @@
 """Who waits for whom. Keeps `Wait` and `Package.waiting` in step with `depends_on`, `parent` and `status`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from django.db import connection
@@ -35,6 +35,13 @@ def awaited_by(packages: Sequence[Package]) -> dict[str, set[str]]:
     for waiter, key in waits.values_list("waiter__key", "awaited__key"):
         awaited[waiter].add(key)
     return awaited
+
+
+def freed_by(last: Collection[Package], built: Collection[Package]) -> QuerySet[Package]:
+    """In the queue's order, the others that wait for one of the last, and for nothing that is not built."""
+    waiters = Wait.objects.filter(awaited__in=last).exclude(waiter__in=built).values("waiter")
+    unbuilt = Wait.objects.filter(_UNMET, waiter=OuterRef("pk")).exclude(awaited__in=built)
+    return Package.objects.filter(~Exists(unbuilt), pk__in=waiters, status=Status.READY).order_by(*QUEUE_ORDER)
 
 
 def name_awaited(waits: QuerySet[Wait]) -> str:

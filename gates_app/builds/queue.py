@@ -17,7 +17,7 @@ from gates_app.builds.consent import Commands, commands_of, is_approved, require
 from gates_app.builds.halts import Halt
 from gates_app.models import ACTIVE, Build, BuildStatus, Mode, Run
 from packages_app import graph
-from packages_app.models import Package, Status, Wait
+from packages_app.models import Package, Status
 from sessions_app.models import Session
 from throughline_site.core import branches, team
 from throughline_site.core.callers import Caller
@@ -140,8 +140,7 @@ class Queue:
     def _stacked_on(self, first: set[Package], most: int) -> set[Package]:
         found, last = set(first), first
         while last and len(found) < most:
-            waits = Wait.objects.filter(awaited__in=last, waiter__status=Status.READY).select_related("waiter")
-            last = {wait.waiter for wait in waits.order_by("waiter")[:most]} - found
+            last = set(graph.freed_by(last, found)[:most])
             found |= last
         return found
 

@@ -448,3 +448,18 @@ def test_a_stack_is_filled_when_its_dependencies_are_last_in_the_queue(desk, mak
     plan = plan_build(desk.owner)
 
     assert ([one.id for one in plan.packages], plan.left) == (["p0", "p1", "p2"], 3)
+
+
+@pytest.mark.parametrize("stuck_on", [["later"], ["later", "base"]])
+def test_a_stack_is_filled_past_packages_that_cannot_be_built(desk, make_package, monkeypatch, stuck_on):
+    monkeypatch.setattr("gates_app.builds.queue.MOST_UNNAMED", 6)
+    make_package("ready", id="base")
+    make_package("draft", id="later")
+    for number in range(6):
+        make_package("ready", id=f"stuck{number}", depends_on=stuck_on)
+    for id in "abc":
+        make_package("ready", id=id, depends_on=["base"])
+    for id, priority in (("x", 2), ("y", 2), ("z", 1)):
+        make_package("ready", id=id, priority=priority, depends_on=list("abc"))
+
+    assert [one.id for one in plan_build(desk.owner).packages] == ["base", *"abczx"]
