@@ -1,5 +1,6 @@
 import asyncio
 import json
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
@@ -11,6 +12,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.sandbox import COMMAND, CRITERIA, Http, Refused, text_of, wait_for
 from throughline_site.core.config import MAX_REQUEST_BYTES
+from throughline_site.doors.mcp.endpoint import McpEndpoint
 
 LIST_TOOLS = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 
@@ -180,3 +182,14 @@ def test_a_trusted_actor_header_opens_only_the_basic_tools_and_only_to_this_mach
         agent.call("claim_next")
     assert agent.send("POST", "/mcp/", LIST_TOOLS, X_Forwarded_For="elsewhere")[0] == 401
     assert agent.send("GET", "/api/packages/")[0] == 401
+
+
+def test_the_sdk_is_loaded_again_after_a_failure(monkeypatch):
+    async def load_twice(endpoint):
+        with monkeypatch.context() as patch:
+            patch.setitem(sys.modules, "throughline_site.doors.mcp.sdk", None)
+            with pytest.raises(ImportError):
+                await endpoint._bus
+        return await endpoint._bus
+
+    assert type(asyncio.run(load_twice(McpEndpoint()))).__name__ == "Bus"

@@ -49,7 +49,13 @@ class McpEndpoint:
             gc.freeze()
             return Bus(self._in_thread, self._call_tool)
 
-        return asyncio.get_running_loop().run_in_executor(None, load)
+        def forget_a_failure(loading: "asyncio.Future[Bus]") -> None:
+            if loading.exception():  # it may pass, as running out of file descriptors does
+                del self._bus
+
+        loading = asyncio.get_running_loop().run_in_executor(None, load)
+        loading.add_done_callback(forget_a_failure)
+        return loading
 
     def _in_thread(self, function: Callable[..., Any], *arguments: Any) -> Awaitable[Any]:
         return asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
