@@ -7,6 +7,8 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
+import psutil
+
 from tests.support.sandbox import Http, text_of, wait_for
 from throughline_site import __version__
 
@@ -23,6 +25,14 @@ def test_serve_greets_with_a_link_that_works_once(box):
     assert browser.send("GET", urlsplit(link).path)[0] == 403
     assert [line.split()[0] for line in text_of(box.root / "serve.log").splitlines()] == ["Throughline", "Log", "Next:"]
     assert box.data.stat().st_mode & 0o077 == 0
+
+
+def test_a_server_loads_postgresqls_driver_only_for_a_team(box):
+    box.serve()
+    assert box.browser().send("GET", "/api/")[0] == 200
+
+    libraries = " ".join(one.path for one in psutil.Process(box.server.pid).memory_maps())
+    assert ("psycopg" in libraries) == ("THROUGHLINE_DATABASE_URL" in box.env)
 
 
 def test_a_port_in_use_gets_one_sentence(box):

@@ -266,6 +266,7 @@ def socket(monkeypatch):
     """Real sockets, whose queries run on the test's own connection. The follower polls nothing for them."""
     here = SimpleNamespace(submit=lambda call, *given: asyncio.ensure_future(sync_to_async(call)(*given)))
     monkeypatch.setattr(live, "_thread", here)
+    monkeypatch.setattr(live, "CLOCK_SPREAD_SECONDS", 0)
     monkeypatch.setattr(live, "_renderer", SimpleNamespace(submit=lambda kind, render: here.submit(render)))
     monkeypatch.setattr("channels.db.close_old_connections", lambda: None)
     monkeypatch.setattr(follower, "page_opened", lambda page, _: follower.pages.add(page))

@@ -23,8 +23,6 @@ class Part:
 
     def __post_init__(self) -> None:
         self._longer = cache(self._with_details)
-        self._lines: list[str] = []
-        self._ends = [0]  # the bytes that so many lines take
 
     def fit(self, room: int) -> str:
         if not self.total:
