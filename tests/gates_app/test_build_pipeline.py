@@ -456,7 +456,7 @@ def test_a_stack_is_filled_past_packages_that_cannot_be_built(desk, make_package
     make_package("ready", id="base")
     make_package("draft", id="later")
     for number in range(6):
-        make_package("ready", id=f"stuck{number}", depends_on=stuck_on)
+        make_package("ready", id=f"stuck{number}", priority=0, depends_on=stuck_on)
     for id in "abc":
         make_package("ready", id=id, depends_on=["base"])
     for id, priority in (("x", 2), ("y", 2), ("z", 1)):
