@@ -165,6 +165,10 @@ class Mirror(OnAMachine):
     def __str__(self) -> str:
         return f"{self.branch} at {self.commit[:7]}"
 
+    @property
+    def errors(self) -> int:
+        return sum(finding["severity"] == "error" for finding in self.findings)
+
 
 Skill = Literal["prd-author", "tdd-author"]
 

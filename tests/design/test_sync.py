@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from decisions_app.models import Decision, Document, Requirement
+from decisions_app.models import Decision, Document, Mirror, Requirement
 from decisions_app.services.decisions import reject_decision, supersede_decision
 from decisions_app.services.documents import list_findings
 from packages_app.models import Package
@@ -13,7 +13,7 @@ from tests.support.documents import ADR_PATH, CLEAN, PRD, TDD_PATH, adr, tdd
 from tests.support.sandbox import wait_for
 from throughline_site.core import journal
 from throughline_site.core.refusals import WrongState
-from throughline_site.workspace.design import snapshot
+from throughline_site.workspace.design import snapshot, sync
 from throughline_site.workspace.services.design import get_design_brief, list_coverage, sync_documents
 from throughline_site.workspace.services.records import search
 
@@ -148,6 +148,19 @@ def test_an_idle_sync_is_one_git_call_and_one_change_reads_one_file(merge, human
     assert (reads, journal.last_id()) == ([], before)
     merge({TDD_PATH: tdd(status="implemented")})
     assert reads == [TDD_PATH]
+
+
+def test_a_commit_that_changes_no_document_only_moves_the_mirror(merge, box, monkeypatch):
+    merge({TDD_PATH: tdd(header="Depends on: 0002")})
+    linted, lint = [], sync.lint
+    monkeypatch.setattr(sync, "lint", lambda library: linted.append(library) or lint(library))
+
+    merge({"while-in-error.py": ""})
+    merge({TDD_PATH: tdd()})
+    merge({"throughline.toml": "require_gates = true\n"})
+
+    mirror = Mirror.objects.get()
+    assert (len(linted), mirror.commit, mirror.requires_gates) == (2, box.git("rev-parse", "HEAD").strip(), True)
 
 
 def test_a_merge_on_the_remote_is_fetched_and_being_offline_is_said(merge, box, human):

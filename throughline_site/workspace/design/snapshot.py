@@ -34,19 +34,25 @@ class Snapshot:
         self.root, self.commit = root, commit
         self.listing = list_commit(root, commit)
         known = Document.of(mirror.project_id).filter(removed=False) if mirror else Document.objects.none()
-        stored = known.values_list("path", "blob", "reading", "status")
-        built = {one for path, blob, _, status in stored if status == "implemented" for one in (path, blob)}
+        stored = known.values_list("path", "kind", "blob", "reading", "status")
+        built = {one for path, _, blob, _, status in stored if status == "implemented" for one in (path, blob)}
         self._finished = {path for path, (_, blob) in self.listing.items() if path in built or blob in built}
-        self.readings = {
-            path: msgspec.msgpack.decode(reading, type=Reading)
-            for path, blob, reading, _ in stored
-            if mirror and mirror.reader == reader() and self.listing.get(path, ("", ""))[1] == blob
+        is_same_reader = mirror is not None and mirror.reader == reader()
+        self._kept = {
+            path: reading
+            for path, kind, blob, reading, _ in stored
+            if is_same_reader and self.listing.get(path) == (kind, blob)
         }
-        fresh = [path for path in self.listing if path not in self.readings]
+        self.is_as_stored = is_same_reader and len(self._kept) == len(stored) == len(self.listing)
+        fresh = [path for path in self.listing if path not in self._kept]
         contents = branches.read_blobs(root, [self.listing[path][1] for path in fresh])
         self.fresh = {path: content or b"" for path, content in zip(fresh, contents, strict=True)}
-        self.readings |= {path: read(path, self.listing[path][0], content) for path, content in self.fresh.items()}
         self._earlier: dict[tuple[str, str], list[Requirement] | None] = {}
+
+    @cached_property
+    def readings(self) -> dict[str, Reading]:
+        kept = {path: msgspec.msgpack.decode(reading, type=Reading) for path, reading in self._kept.items()}
+        return kept | {path: read(path, self.listing[path][0], content) for path, content in self.fresh.items()}
 
     @cached_property
     def library(self) -> Library:

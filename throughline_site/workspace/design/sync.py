@@ -60,6 +60,12 @@ def _sync(caller: Caller, root: Path) -> tuple[Mirror, int]:
 def _move(caller: Caller, root: Path, mirror: Mirror, target: branches.Integration, tips: list[str]) -> int:
     """Git is done with before the write."""
     snapshot = Snapshot(root, target.commit, mirror)
+    if team.services():  # embedded, drafts ask git
+        mirror.prd_revision = branches.last_commit(root, target.commit, snapshot.library.prd_path)
+    if snapshot.is_as_stored and not mirror.errors:  # an error may be one that the bus has mended since
+        with transaction.atomic():
+            _advance(mirror, target, tips)
+        return 0
     documents = list(Document.of(caller.project_id).defer("reading").order_by("pk"))
     matched = _match(snapshot, documents)
     updates = {path: _values(snapshot, path, matched.get(path)) for path in snapshot.listing}
@@ -67,22 +73,24 @@ def _move(caller: Caller, root: Path, mirror: Mirror, target: branches.Integrati
     kept = {document.pk for document in matched.values()}
     gone = [document for document in documents if document.pk not in kept and not document.removed]
     changed = len(gone) + sum(path not in matched or _differs(matched[path], updates[path]) for path in updates)
-    if team.services():  # embedded, drafts ask git
-        mirror.prd_revision = branches.last_commit(root, target.commit, snapshot.library.prd_path)
     with transaction.atomic():
-        stored = _mirror_of(caller.project_id)
-        if (stored.pk, stored.synced_at) != (mirror.pk, mirror.synced_at):
-            raise _Overtaken
+        _advance(mirror, target, tips)
         for document in gone:
             document.change(caller, removed=True)
         for path, values in updates.items():
             matched[path] = _store(caller, matched.get(path), values)
-        findings += mirroring.mirror_records(caller, snapshot, matched, gone)
-        mirror.branch, mirror.commit, mirror.synced_at = target.branch, target.commit, timezone.now()
-        mirror.machine, mirror.is_pushed = team.machine_id(), target.is_pushed
-        mirror.tips, mirror.reader, mirror.requires_gates = tips, reader(), target.settings.require_gates
-        _save(caller, mirror, findings)
+        _save(caller, mirror, findings + mirroring.mirror_records(caller, snapshot, matched, gone))
     return changed
+
+
+def _advance(mirror: Mirror, target: branches.Integration, tips: list[str]) -> None:
+    stored = _mirror_of(mirror.project_id)
+    if (stored.pk, stored.synced_at) != (mirror.pk, mirror.synced_at):
+        raise _Overtaken
+    mirror.branch, mirror.commit, mirror.synced_at = target.branch, target.commit, timezone.now()
+    mirror.machine, mirror.is_pushed = team.machine_id(), target.is_pushed
+    mirror.tips, mirror.reader, mirror.requires_gates = tips, reader(), target.settings.require_gates
+    mirror.save()
 
 
 def sync_project(project_id: int) -> None:

@@ -34,7 +34,7 @@ def sync_documents(caller: Caller) -> Synced:
     root = Checkout.home_of(caller.project_id).root
     offline = branches.fetch(root)
     mirror, changed = sync(caller, root)
-    errors = sum(finding["severity"] == "error" for finding in mirror.findings)
+    errors = mirror.errors
     return Synced(mirror.branch, mirror.commit, changed, errors, len(mirror.findings) - errors, offline)
 
 

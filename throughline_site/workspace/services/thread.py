@@ -40,7 +40,7 @@ def trace(caller: Caller) -> Trace:
 
     problems = _catch_up(caller.project_id)
     mirror = Mirror.objects.filter(project=caller.project_id).first() or Mirror()
-    errors = sum(finding["severity"] == "error" for finding in mirror.findings)
+    errors = mirror.errors
     notes = [f"The documents have errors ({errors}), so this may be incomplete; `throughline sync` and `lint` say why."]
     return Trace(mirror.commit, every_thread(caller.project_id), notes * bool(errors) + problems)
 
