@@ -35,7 +35,7 @@ def test_a_write_and_a_transcript_line_show_on_every_web_process(machine):  # no
         expect(page.locator("main")).to_contain_text(f"on {listed()[one.id]['machine']}")
 
     wait_for(lambda: listed()[one.id]["live"])
-    assert human.send("GET", f"/api/sessions/{one.id}/")[1]["git"] is None
+    assert wait_for(lambda: human.send("GET", f"/api/sessions/{one.id}/")[1]["git"])["branch"] == "main"
     wait_for(lambda: all("Use copper pans" in state_of(box) for box in (*webs, first, second)))
     assert [box.json("sessions", "index")["sessions"] for box in (webs[0], first)] == [0, 1]
     other.path.unlink()
