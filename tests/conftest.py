@@ -12,10 +12,11 @@ from throughline_site.core.models import Project
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 
-# Whole systems, real clients and other languages' toolchains. So is whatever opens a browser.
+# Whole systems, real clients, toolchains, and many runs of a test runner. So is whatever opens a browser.
 _SLOW = (
     *("drill/", "end_to_end/", "limits/", "team/", "operations/test_backups", "replay/test_toolchains"),
     *("test_build_agents", "test_critique", "test_proposals"),
+    *("replay/test_runners", "replay/test_removals", "workspace/test_bootstrap"),
 )
 
 
