@@ -50,13 +50,15 @@ def name_awaited(waits: QuerySet[Wait]) -> str:
 
 def relink(caller: Caller, packages: Sequence[Package]) -> None:
     """Follow new values of `depends_on` and `parent`, which only a draft can get."""
-    waits = []
+    waits, given = [], {package.key: package.pk for package in packages}
+
+    def pk_of(key: str) -> int:
+        return given.get(key) or Package.find(caller, key).pk
+
     for package in packages:
-        waits += [
-            Wait(waiter=package, awaited=Package.find(caller, key), for_child=False) for key in package.depends_on
-        ]
+        waits += [Wait(waiter_id=package.pk, awaited_id=pk_of(key), for_child=False) for key in package.depends_on]
         if package.parent:
-            waits.append(Wait(waiter=Package.find(caller, package.parent), awaited=package, for_child=True))
+            waits.append(Wait(waiter_id=pk_of(package.parent), awaited_id=package.pk, for_child=True))
     ids = [package.pk for package in packages]
     Wait.objects.filter(Q(waiter__in=ids, for_child=False) | Q(awaited__in=ids, for_child=True)).delete()
     Wait.objects.bulk_create(waits)

@@ -19,6 +19,7 @@ SECTIONS = {
 }
 _CRITERIA = re.compile(r"\b(definition of done|acceptance criteria)\b")  # with any words around them
 _NO_PACKAGE = re.compile(r"(?i)readme|index|(.*[\W_])?template")
+_AFTER_ID = re.compile(r"\s*[:—-]\s+")
 _FIELD = re.compile(
     r"(?mi)^(?:[-*+] +)?[*_]{0,2}(id|status|priority|labels|tags|depends[ _-]on|parent|paths|owner|created)"
     r"[*_]{0,2}:[*_]{0,2}[ \t]+(.+)\n?"
@@ -68,7 +69,8 @@ def _with_fields(file: MarkdownFile) -> MarkdownFile:
 def _package(record: Incoming, file: MarkdownFile, stem: str) -> None:
     number = re.match(r"[0-9]+(\.[0-9]+)*(?=[-_ ][^\W\d]|$)|([^\W\d]+-)?[0-9]+(\.[0-9]+)*(?= - )", stem)
     record.identify("id", default=number[0] if number else stem)
-    heading = re.sub(rf"^{re.escape(record.id)}\s*[:—-]\s+", "", file.title)
+    after_id = file.title.startswith(record.id) and _AFTER_ID.match(file.title, len(record.id))
+    heading = file.title[after_id.end() :] if after_id else file.title
     record.values = {
         "title": record.title(heading or stem),
         **texts_of(file, SECTIONS),
