@@ -86,8 +86,10 @@ class Recorder:
     def _inferred(self) -> dict[str, Tie]:
         recent = Claim.objects.filter(in_project(self.project_id), started_at__lte=self.at)
         recent = recent.filter(Q(ended_at=None) | Q(ended_at__gte=self.at - LATE_COMMIT))
-        claims = list(recent.exclude(holder__startswith=Package.BUILD_HOLDER).select_related("package"))
         edited = dict(Work.objects.filter(claim__in=recent).values_list("claim", "edited"))
+        held_or_editing = Q(ended_at=None) | Q(ended_at__gte=self.at) | Q(pk__in=[pk for pk in edited if edited[pk]])
+        possible = recent.filter(held_or_editing).exclude(holder__startswith=Package.BUILD_HOLDER)
+        claims = list(possible.select_related("package"))
         owners = {path: tie for path in self.paths if (tie := self._claimant(path, claims, edited))}
         # One that is mostly about other files, such as a change across the repository, only passes through.
         beside = [path for path in self.commit.files if path not in owners and not is_for_tests(path)]
