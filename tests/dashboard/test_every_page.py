@@ -27,8 +27,9 @@ PATHS = [
 ]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def demo(chromium, tmp_path_factory):
+    """A new one for each test, since its sessions go idle within minutes."""
     box = Sandbox(tmp_path_factory.mktemp("demo"))
     (scratch := box.root / "tmp").mkdir()
     env = box.env | {"TMPDIR": str(scratch)}
