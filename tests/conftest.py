@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 _SLOW = (
     *("drill/", "end_to_end/", "limits/", "team/", "operations/test_backups", "replay/test_toolchains"),
     *("test_build_agents", "test_critique", "test_proposals"),
-    *("replay/test_runners", "replay/test_removals", "workspace/test_bootstrap"),
+    *("replay/test_rules", "replay/test_runners", "replay/test_removals", "test_bootstrap", "doors/test_sessions"),
 )
 
 
